@@ -1,7 +1,7 @@
 import pytest
 
-from tablewatch.clients.http import Service, Unavailable
-from tablewatch.model.errors import Failure, Unauthorized
+from tablewatch.clients.http import Service
+from tablewatch.model.errors import Failure, TransientError, Unauthorized
 from tests.standins.server import HANG_UP, Reply, StandIn
 
 
@@ -18,9 +18,9 @@ def server():
         (Reply(403), Unauthorized),
         (Reply(404, "Cannot POST /hook/s3cret"), Failure),
         (Reply(302, headers={"Location": "/login"}), Failure),
-        (Reply(429, headers={"Retry-After": "soon"}), Unavailable),
-        (Reply(503), Unavailable),
-        (HANG_UP, Unavailable),
+        (Reply(429, headers={"Retry-After": "soon"}), TransientError),
+        (Reply(503), TransientError),
+        (HANG_UP, TransientError),
     ],
 )
 def test_a_failure_has_its_kind_and_never_quotes_the_address(server, reply, kind):
@@ -45,7 +45,7 @@ def test_transient_trouble_is_retried_when_asked(server):
 
 def test_a_long_pause_is_left_to_the_caller(server):
     server.next(Reply(429, headers={"Retry-After": "300"}))
-    with pytest.raises(Unavailable) as raised:
+    with pytest.raises(TransientError) as raised:
         Service("API", retries=3).call("GET", server.url)
     assert raised.value.retry_after == 300
     assert len(server.requests) == 1

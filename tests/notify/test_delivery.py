@@ -4,8 +4,7 @@ from time import monotonic
 
 import pytest
 
-from tablewatch.clients.http import Unavailable
-from tablewatch.model.errors import Failure
+from tablewatch.model.errors import Failure, TransientError
 from tablewatch.notify.channel import ContentRefused
 from tests.notify.world import WATCH, failing, passing, raising
 
@@ -15,7 +14,7 @@ TWO = """
 """
 
 
-@pytest.mark.parametrize("trouble", [Unavailable("down"), Failure("refused"), KeyError("bug")])
+@pytest.mark.parametrize("trouble", [TransientError("down"), Failure("refused"), KeyError("bug")])
 def test_a_destination_in_trouble_catches_up_and_repeats_nothing_elsewhere(world, trouble):
     world.configure(TWO)
     world.down["other"] = raising(trouble)
@@ -37,7 +36,7 @@ def test_a_slow_destination_delays_no_other(world):
 
 
 def test_a_failure_between_two_messages_repeats_neither(world):
-    world.down["team"] = raising(Unavailable("down"), lambda message: message.group == "nulls")
+    world.down["team"] = raising(TransientError("down"), lambda message: message.group == "nulls")
     world.run(failing("a"), failing("a", "nulls"))
     world.down.clear()
     world.deliver()
@@ -46,7 +45,7 @@ def test_a_failure_between_two_messages_repeats_neither(world):
 
 def test_a_message_keeps_its_id_across_tries(world):
     tried = []
-    world.down["team"] = raising(Unavailable("down"), lambda m: not tried.append(m.id))
+    world.down["team"] = raising(TransientError("down"), lambda m: not tried.append(m.id))
     world.run(failing("a"))
     world.down.clear()
     world.deliver(minutes=5)
@@ -54,7 +53,7 @@ def test_a_message_keeps_its_id_across_tries(world):
 
 
 def test_a_pause_that_was_asked_for_is_kept_by_every_unit(world):
-    world.down["team"] = raising(Unavailable("busy", retry_after=120))
+    world.down["team"] = raising(TransientError("busy", retry_after=120))
     world.run(failing("a"))
     world.down.clear()
     assert world.deliver(minutes=1)["team"].retry_after == 60
@@ -73,7 +72,7 @@ def test_refused_content_is_resent_as_a_title_and_links(world):
 
 def test_nothing_is_begun_after_the_deadline(world):
     world.commit(failing("a"))
-    assert isinstance(world.deliver(deadline=monotonic() - 1)["team"], Unavailable)
+    assert isinstance(world.deliver(deadline=monotonic() - 1)["team"], TransientError)
     assert (world.take(), world.behind()) == ([], True)
 
 
@@ -86,7 +85,7 @@ def test_overlapping_rounds_send_each_message_once(world):
 
 
 def test_a_new_destination_starts_from_the_open_incidents(world):
-    world.down["team"] = raising(Unavailable("down"))
+    world.down["team"] = raising(TransientError("down"))
     world.run(failing("a"), failing("b"))
     world.commit(passing("a"), failing("b"))
     world.configure(TWO)

@@ -9,8 +9,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from tablewatch.clients.http import Unavailable
-from tablewatch.model.errors import BadInput, Failure, Unauthorized
+from tablewatch.model.errors import BadInput, Failure, TransientError, Unauthorized
 from tablewatch.notify.channel import PartlyRefused
 from tablewatch.notify.destinations import channels
 from tablewatch.notify.mail import smtp as client
@@ -134,7 +133,7 @@ def test_an_attachment_keeps_within_what_the_server_takes(world, compressible):
 def test_many_recipients_each_get_one_mail_across_an_interruption(world, by_ses):
     everyone = [f"m{n}@example.com" for n in range(120)]
     by_ses.next(None, ses_error("TooManyRequestsException", 429))
-    assert isinstance(world.watch(MOVE, monitors=everyone)["(monitors)"], Unavailable)
+    assert isinstance(world.watch(MOVE, monitors=everyone)["(monitors)"], TransientError)
     assert world.deliver(WATCH) == {}
     assert [address for mail in by_ses.mails for address in mail.recipients] == everyone
 
@@ -158,7 +157,7 @@ def test_a_mail_that_nobody_got_is_kept(world, server):
 
 def test_a_recipient_who_is_put_off_delays_the_mail_and_repeats_none(world, smtp):
     smtp.refuses = {"b@example.com": "450 try later"}
-    assert isinstance(world.run(failing("a"))["mail"], Unavailable)
+    assert isinstance(world.run(failing("a"))["mail"], TransientError)
     smtp.refuses = {}
     world.deliver()
     assert [mail.recipients for mail in smtp.mails] == [["a@example.com", "b@example.com"]]
@@ -167,14 +166,14 @@ def test_a_recipient_who_is_put_off_delays_the_mail_and_repeats_none(world, smtp
 @pytest.mark.parametrize("reply", [HANG_UP, Reply(502), ses_error("InternalFailure", 500)])
 def test_an_ses_outage_passes(world, by_ses, reply):
     by_ses.next(reply)
-    assert isinstance(world.run(failing("a"))["mail"], Unavailable)
+    assert isinstance(world.run(failing("a"))["mail"], TransientError)
     assert (world.deliver(), len(by_ses.mails)) == ({}, 1)
 
 
 def test_a_paused_ses_account_needs_a_person(world, by_ses):
     by_ses.down = ses_error("SendingPausedException")
     refusal = world.run(failing("a"))["mail"]
-    assert not isinstance(refusal, Unavailable)
+    assert not isinstance(refusal, TransientError)
     assert "SendingPausedException" in refusal.cause
     assert len(by_ses.requests) == 1
 

@@ -6,7 +6,7 @@ from itertools import count, groupby
 
 import pytest
 
-from tablewatch.clients.http import Unavailable
+from tablewatch.model.errors import TransientError
 from tablewatch.model.log import NOTIFIER, Cursor
 from tests.notify.world import SUITE, WATCH, World, change, erring, failing, passing, raising
 
@@ -67,7 +67,7 @@ def test_a_round_that_read_less_of_the_log_does_not_undo_a_later_one(world, monk
         world.commit(failing("c"))
         world.commit(passing("c"))
     world.commit(failing("a"), failing("b", "nulls"))
-    world.down["team"] = raising(Unavailable("down"), lambda message: message.group == "nulls")
+    world.down["team"] = raising(TransientError("down"), lambda message: message.group == "nulls")
     world.deliver()
     assert world.titles()[-1] == "row_count: a failing"
     world.down.clear()
@@ -80,10 +80,10 @@ def test_a_round_that_read_less_of_the_log_does_not_undo_a_later_one(world, monk
 
 
 def test_a_round_that_read_an_old_cursor_repeats_no_change(world, monkeypatch):
-    world.down["team"] = raising(Unavailable("down"))
+    world.down["team"] = raising(TransientError("down"))
     world.watch([change("ann", None, {"role": "cook"})])
     world.watch([change("bob", None, {"role": "chef"})])
-    world.down["team"] = raising(Unavailable("down"), lambda message: world.inbox["team"])
+    world.down["team"] = raising(TransientError("down"), lambda message: world.inbox["team"])
     world.deliver(WATCH)
     world.journal.advance(WATCH, NOTIFIER, Cursor(1))  # as a round that saw only the first does
     world.down.clear()
@@ -97,7 +97,7 @@ def test_a_round_that_read_an_old_cursor_repeats_no_change(world, monkeypatch):
 def lose_the_reply(world):
     def arrives(message):
         world.inbox["team"].append(message)
-        raise Unavailable("it timed out")
+        raise TransientError("it timed out")
 
     world.down["team"] = arrives
     assert world.deliver()

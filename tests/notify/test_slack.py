@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from tablewatch.clients.http import Unavailable
-from tablewatch.model.errors import Failure
+from tablewatch.model.errors import Failure, TransientError
 from tests.notify.world import change, erring, failing, passing
 from tests.standins.server import Reply
 from tests.standins.slack import pinged, shown
@@ -117,7 +116,7 @@ def test_long_messages_are_cut_with_a_count_and_a_link(world, slack, filler):
 def test_retry_after_is_honoured(world, slack):
     by_webhook(world, slack)
     slack.next(Reply(429, "rate_limited", {"Retry-After": "90"}))
-    assert isinstance(world.run(failing("a"))["chat"], Unavailable)
+    assert isinstance(world.run(failing("a"))["chat"], TransientError)
     world.deliver(minutes=1)
     assert len(slack.requests) == 1
     world.deliver(minutes=1)

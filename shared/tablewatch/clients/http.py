@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tablewatch.credentials.redaction import excerpt
-from tablewatch.model.errors import Failure, Unauthorized
+from tablewatch.model.errors import Failure, TransientError, Unauthorized
 
 if TYPE_CHECKING:
     from requests import Response, Session
@@ -15,14 +15,6 @@ _CONNECT_SECONDS = 3.1
 _LONGEST_WAIT_SECONDS = 10
 _LONGEST_PAUSE_SECONDS = 3600
 _TRANSIENT = frozenset({408, 425, 429, *range(500, 600)})
-
-
-class Unavailable(Failure):
-    """A service is down or busy. Any other `Failure` is a refusal, and needs a person."""
-
-    def __init__(self, cause: str, detail: str = "", retry_after: float = 0) -> None:
-        super().__init__(cause, detail)
-        self.retry_after = retry_after
 
 
 @dataclass(frozen=True)
@@ -55,7 +47,7 @@ class Service:
         except requests.exceptions.SSLError:
             raise Failure(f"no trusted TLS connection could be made to {self.name}") from None
         except requests.RequestException as error:
-            raise Unavailable(f"{self.name} did not answer ({type(error).__name__})") from None
+            raise TransientError(f"{self.name} did not answer ({type(error).__name__})") from None
         if response.status_code < 300 or response.status_code in tolerate:
             return response
         raise self.failure(response)
@@ -64,14 +56,14 @@ class Service:
         try:
             return self.call(method, url, **request).json()
         except ValueError:
-            raise Unavailable(f"{self.name} did not answer in JSON") from None
+            raise TransientError(f"{self.name} did not answer in JSON") from None
 
     def failure(self, response: "Response") -> Failure:
         """What an unsuccessful status means."""
         status = response.status_code
         cause, detail = f"{self.name} answered HTTP {status}", excerpt(response)
         if status in _TRANSIENT:
-            return Unavailable(cause, detail, _pause(response.headers.get("Retry-After")))
+            return TransientError(cause, detail, _pause(response.headers.get("Retry-After")))
         return (Unauthorized if status in (401, 403) else Failure)(cause, detail)
 
     @cached_property

@@ -9,11 +9,11 @@ from threading import Lock, RLock
 from time import monotonic, sleep
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from tablewatch.clients.http import Service, Unavailable
+from tablewatch.clients.http import Service
 from tablewatch.credentials import Credential, Fetch, Secret
 from tablewatch.dbt import artifacts
 from tablewatch.dbt.settings import Cloud
-from tablewatch.model.errors import Failure
+from tablewatch.model.errors import Failure, TransientError
 
 if TYPE_CHECKING:
     from requests import Response
@@ -26,7 +26,7 @@ _LARGE_BYTES = 16_000_000
 _DISCOVERY_PER_MINUTE = 300
 
 
-class Throttled(Unavailable):
+class Throttled(TransientError):
     """dbt Cloud now refuses the whole account for five minutes."""
 
     def __init__(self) -> None:
@@ -107,7 +107,7 @@ class CloudApi:
                     data += chunk
                     admit(len(data))
             except requests.RequestException:
-                raise Unavailable(f"the download of {name} broke off") from None
+                raise TransientError(f"the download of {name} broke off") from None
         return None if response.status_code == 404 else artifacts.decode(name, data, kind)
 
     def discover(self, query: str, variables: Record) -> Record:
@@ -185,4 +185,4 @@ def _json(response: "Response") -> Record:
     try:
         return dict(response.json())
     except (TypeError, ValueError):
-        raise Unavailable("dbt Cloud did not answer in JSON") from None
+        raise TransientError("dbt Cloud did not answer in JSON") from None

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tablewatch.clients.http import Unavailable
 from tablewatch.dbt.artifacts import instant
 from tablewatch.dbt.cloud_api import CloudApi, Throttled
 from tablewatch.dbt.cloud_run import NotReady, Reader
@@ -19,7 +18,7 @@ from tablewatch.dbt.collector import Collector, Digest
 from tablewatch.dbt.failures import JOB
 from tablewatch.dbt.settings import Cloud
 from tablewatch.dbt.verdicts import Environment
-from tablewatch.model.errors import Failure, as_failure
+from tablewatch.model.errors import Failure, TransientError, as_failure
 from tablewatch.model.findings import Finding, Key, Severity, recovery, unknown
 from tablewatch.model.units import Observation, Run
 from tablewatch.store.formats import pack, unpack
@@ -85,7 +84,7 @@ class Collection:
                 self._advance(self._reached)
             last.removed = list(filter(self._is_deleted, self._run.incidents))
             last.findings.append(recovery(key, "dbt Cloud answers again"))
-        except Unavailable as failure:
+        except TransientError as failure:
             # Tries that fall within one cooldown are refused too, and tell nothing new.
             in_vain = _COOLDOWN // self._cloud.every if isinstance(failure, Throttled) else 0
             last.findings.append(self._error(key, failure, "account", patience=2 + in_vain))
@@ -132,7 +131,7 @@ class Collection:
                 run = reader.read()
                 return _Read(self._unit.digest(run, self._sampler), run.job, reader.gaps)
         except Exception as error:
-            if last_try and not isinstance(error, Unavailable):
+            if last_try and not isinstance(error, TransientError):
                 return None
             raise
 
@@ -191,7 +190,7 @@ class Collection:
             if (projects := self._api.projects()) and project not in projects:
                 return True
             return environment not in (self._api.environments(project) or [environment])
-        except Unavailable:
+        except TransientError:
             raise
         except Failure:
             return False

@@ -8,7 +8,6 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import TypeVar
 
-from tablewatch.clients.http import Unavailable
 from tablewatch.clients.newrelic import Event, flat
 from tablewatch.dbt.artifacts import BadArtifact, Invocation, Manifest, Result, instant
 from tablewatch.dbt.cloud_api import CloudApi, Record, Throttled
@@ -17,7 +16,7 @@ from tablewatch.dbt.project import Project
 from tablewatch.dbt.runs import DbtRun, RunStatus, any_critical, latest
 from tablewatch.dbt.settings import Cloud
 from tablewatch.dbt.verdicts import job_id
-from tablewatch.model.errors import Failure
+from tablewatch.model.errors import Failure, TransientError
 
 T = TypeVar("T")
 
@@ -135,7 +134,7 @@ class Reader:
             return id
 
     def _worth_waiting(self, failure: Failure) -> bool:
-        return isinstance(failure, Throttled if self.last_try else Unavailable)
+        return isinstance(failure, Throttled if self.last_try else TransientError)
 
     def _breakdown(self, ran: list[Record], by_step: dict[int | None, list[Result]]) -> str | None:
         """Stale sources need not stop a job, so only the step that ended it can explain it."""

@@ -12,11 +12,10 @@ import msgspec
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from tablewatch.aws import AwsFailure, client, explained
-from tablewatch.clients.http import Unavailable
 from tablewatch.lambdas.entry import Json, deadline, entry_point
 from tablewatch.lambdas.host import Host
 from tablewatch.lambdas.telemetry import count, logger
-from tablewatch.model.errors import Failure, as_failure
+from tablewatch.model.errors import Failure, TransientError, as_failure
 from tablewatch.model.log import UnitId
 from tablewatch.notify.destinations import destinations
 from tablewatch.notify.notifier import Notifier
@@ -26,7 +25,7 @@ from tablewatch.store.base import Conflict, Missing
 _SECONDS_TO_RECORD = 45
 _LONGEST_PAUSE_SECONDS = 900
 
-_PASSING = (Unavailable, Conflict, Missing, AwsFailure)
+_PASSING = (TransientError, Conflict, Missing, AwsFailure)
 """What another try may cure. Any other failure of a destination is a refusal."""
 
 
@@ -90,7 +89,8 @@ def _retried(wake: WakeUp, failures: list[Failure]) -> bool:
 
 def _put_off(record: Json, failures: list[Failure]) -> Json:
     """Bring the message back after a pause that doubles, or as long as a destination asks."""
-    asked = min((f.retry_after if isinstance(f, Unavailable) else 0 for f in failures), default=0)
+    waits = (f.retry_after or 0 if isinstance(f, TransientError) else 0 for f in failures)
+    asked = min(waits, default=0)
     pause = max(2 ** int(record["attributes"]["ApproximateReceiveCount"]), ceil(asked))
     with suppress(AwsFailure), explained("put a message off"):  # it comes back anyway, later
         client("sqs").change_message_visibility(

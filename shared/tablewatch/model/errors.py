@@ -19,6 +19,18 @@ class Failure(Exception):
         self.detail = detail
 
 
+class TransientError(Failure):
+    """Trouble that may pass by itself, such as an outage, a timeout or a lock.
+
+    It is worth another try. Any other `Failure` needs a person.
+    """
+
+    def __init__(self, cause: str, detail: str = "", retry_after: float | None = None) -> None:
+        super().__init__(cause, detail)
+        self.retry_after = retry_after
+        """How many seconds the service asked us to wait, if it did."""
+
+
 class Unauthorized(Failure):
     """A service turned down the credentials."""
 

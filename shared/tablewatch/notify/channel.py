@@ -46,7 +46,7 @@ class Channel(Section, kw_only=True):
         return True
 
     def send(self, message: Message, secret: Secret) -> str | None:
-        """Raises `Unavailable` for trouble that may pass; any other `Failure` needs a person."""
+        """Raises `TransientError` for trouble that may pass; any other `Failure` needs a person."""
         raise NotImplementedError
 
     def probe(self, secret: Secret) -> str:

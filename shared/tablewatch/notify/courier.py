@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from time import monotonic
 
-from tablewatch.clients.http import Unavailable
 from tablewatch.config.settings import Settings
 from tablewatch.model.changes import Change, ChangeSet
-from tablewatch.model.errors import Failure
+from tablewatch.model.errors import Failure, TransientError
 from tablewatch.model.incidents import Incident
 from tablewatch.model.log import Entry, Parcel, UnitId
 from tablewatch.notify.backlog import Backlog, Routed
@@ -62,7 +61,7 @@ class Courier:
         last = backlog.queue[-1].number
         paused_until = self._pauses.value(self._destination.name) or 0
         if (wait := paused_until - self._round.store.clock()) > 0:
-            raise Unavailable("it asked for a pause", retry_after=wait)
+            raise TransientError("it asked for a pause", retry_after=wait)
         with self._round.store.lease(self._name, seconds + _CLAIM_MARGIN_SECONDS):
             self._stored = self._ledgers.get(self._name)
             ledger = self._ledger = self._stored.value if self._stored else Ledger()
@@ -159,13 +158,13 @@ class Courier:
 
     def _require_time(self) -> None:
         if self._round.deadline and monotonic() > self._round.deadline:
-            raise Unavailable("no time was left to send")
+            raise TransientError("no time was left to send")
 
     def _note(self, failure: Failure) -> None:
         """Keep what the next try needs to know."""
         if self._ledger.done or self._ledger.resolvable:
             self._save()
-        if isinstance(failure, Unavailable) and failure.retry_after:
+        if isinstance(failure, TransientError) and failure.retry_after:
             until = self._round.store.clock() + failure.retry_after
             self._pauses.update(self._destination.name, lambda old: max(old or 0, until))
 

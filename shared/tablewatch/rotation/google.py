@@ -16,9 +16,8 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from google.auth.exceptions import RefreshError, TransportError
 from google.auth.transport.requests import Request
 
-from tablewatch.clients.http import Unavailable
 from tablewatch.credentials import Credential
-from tablewatch.model.errors import Unauthorized
+from tablewatch.model.errors import TransientError, Unauthorized
 from tablewatch.rotation import keys
 from tablewatch.rotation.issuer import Issuer, Slot, call
 from tablewatch.warehouses.bigquery import google_identity
@@ -79,7 +78,7 @@ def _token(credential: Credential) -> str:
     except RefreshError as error:
         raise Unauthorized(f"Google refused secret `{credential.name}`", str(error)) from None
     except TransportError as error:
-        raise Unavailable("Google's token service did not answer", str(error)) from None
+        raise TransientError("Google's token service did not answer", str(error)) from None
     return str(identity.token)
 
 

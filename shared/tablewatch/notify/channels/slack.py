@@ -1,16 +1,16 @@
 import re
 from typing import Any
 
-from tablewatch.clients.http import Service, Unavailable
+from tablewatch.clients.http import Service
 from tablewatch.config.fields import Link, Name
 from tablewatch.credentials import Credential, Secret
-from tablewatch.model.errors import Failure, Unauthorized
+from tablewatch.model.errors import Failure, TransientError, Unauthorized
 from tablewatch.notify.channel import Channel, ContentRefused
 from tablewatch.notify.channels.slack_blocks import payload
 from tablewatch.notify.message import Message
 
 _ERRORS: dict[type[Failure], str] = {
-    Unavailable: "ratelimited rate_limited internal_error service_unavailable fatal_error "
+    TransientError: "ratelimited rate_limited internal_error service_unavailable fatal_error "
     "request_timeout",
     Unauthorized: "invalid_auth not_authed token_revoked token_expired account_inactive",
     ContentRefused: "invalid_blocks invalid_blocks_format msg_blocks_too_long msg_too_long "

@@ -4,9 +4,8 @@ import re
 from dataclasses import dataclass
 
 from tablewatch.aws import AwsFailure, client, explained
-from tablewatch.clients.http import Unavailable
 from tablewatch.credentials import Secret
-from tablewatch.model.errors import Failure
+from tablewatch.model.errors import Failure, TransientError
 from tablewatch.notify.channel import ContentRefused
 from tablewatch.notify.mail.transport import MAX_BYTES, Write
 
@@ -49,7 +48,7 @@ class Ses:
                 ses.send_email(Destination={"ToAddresses": to}, Content={"Raw": {"Data": mail}})
         except AwsFailure as error:
             if _PASSING.search(error.code):
-                raise Unavailable(error.cause, error.detail) from None
+                raise TransientError(error.cause, error.detail) from None
             if "not verified" in error.detail:
                 cause = f"{error.cause}; verify {sender}, and in the sandbox each recipient"
                 raise _Unverified(cause, error.detail) from None

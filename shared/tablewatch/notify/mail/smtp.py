@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from msgspec import Meta
 
-from tablewatch.clients.http import Unavailable
 from tablewatch.config.decoding import Section
 from tablewatch.config.fields import Name
 from tablewatch.credentials import Credential, Secret
-from tablewatch.model.errors import Failure, Unauthorized
+from tablewatch.model.errors import Failure, TransientError, Unauthorized
 from tablewatch.notify.channel import ContentRefused
 from tablewatch.notify.mail.transport import MAX_BYTES, Write
 
@@ -87,7 +86,7 @@ class Smtp(Section, kw_only=True):
             if isinstance(error, ssl.SSLError) and error.reason in _NOT_TLS:
                 cause = f"{self.host} does not begin with TLS on that port"
                 raise Failure(f"{cause}; check `port` and `security`") from None
-            raise Unavailable(f"{self.host} did not answer ({type(error).__name__})") from None
+            raise TransientError(f"{self.host} did not answer ({type(error).__name__})") from None
 
     def _connect(self) -> "SMTP":
         import smtplib
@@ -128,6 +127,6 @@ def _require(code: int, words: bytes, what: str, kind: type[Failure]) -> None:
 
 def _failure(code: int, words: bytes | str, what: str, kind: type[Failure]) -> Failure:
     detail = words.decode(errors="replace") if isinstance(words, bytes) else words
-    return (kind if code >= 500 else Unavailable)(
+    return (kind if code >= 500 else TransientError)(
         f"the mail server refused {what} ({code})", detail
     )
