@@ -227,6 +227,19 @@ def test_without_run_results_the_discovery_api_is_asked_page_by_page(dbt, cloud)
     assert "unique_orders_id failing" in ran.messages[0]["title"]
 
 
+@pytest.mark.parametrize("limit", [100, 60])
+def test_every_list_of_the_discovery_api_is_read_to_its_end(dbt, cloud, limit):
+    id, cloud.page_limit = cloud.finish(at(1), Step(BUILD, status=ERROR)), limit
+    cloud.discoverable[id] = [
+        {"uniqueId": f"{kind}.shop.{kind}{n}", "status": "error" if n == 200 else "success"}
+        for kind in ("model", "seed", "snapshot", "test")
+        for n in range(201)
+    ]
+    ran = dbt.collect(10)
+    assert len(events(ran)) == 804
+    assert "1 model and 1 seed and 1 snapshot and 1 test failing" in ran.messages[0]["title"]
+
+
 def test_a_success_of_which_nothing_can_be_learned_is_an_error(dbt, cloud):
     id = cloud.finish(at(1), Step(BUILD))
     ran = dbt.collect(10)

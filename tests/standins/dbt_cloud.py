@@ -65,6 +65,8 @@ class DbtCloud(StandIn):
         self.steps = {}
         self.discoverable = {}
         """By run: the Discovery API's nodes, or a `Reply`."""
+        self.page_limit = 100
+        """Of each of a job's lists in the Discovery API, whatever is asked for."""
 
     @property
     def settings(self):
@@ -162,14 +164,14 @@ class DbtCloud(StandIn):
             return nodes
         if nodes is None:
             return Reply(200, {"data": {"job": None}, "errors": [{"message": "No data for run"}]})
-        job = {
-            f"{kind}s": [node for node in nodes if node["uniqueId"].startswith(f"{kind}.")]
-            for kind in re.findall(r"\b(model|seed|snapshot|test)s\b", query)
-        }
-        if "models" in job:
-            start = int(variables.get("after") or 0)
-            numbered = [m | {"paginationCursor": str(n)} for n, m in enumerate(job["models"], 1)]
-            job["models"] = numbered[start : start + 500]
+        job = {}
+        for kind, given in re.findall(r"\b(model|seed|snapshot|test)s\b(\(.*?\))?", query):
+            listed = (node for node in nodes if node["uniqueId"].startswith(f"{kind}."))
+            numbered = [node | {"paginationCursor": str(n)} for n, node in enumerate(listed, 1)]
+            start = int(variables.get("after") or 0) if "after:" in given else 0
+            first = re.search(r"first: (\d+)", given)
+            size = min(int(first[1]), self.page_limit) if first else self.page_limit
+            job[f"{kind}s"] = numbered[start : start + size]
         return Reply(200, {"data": {"job": job}})
 
 

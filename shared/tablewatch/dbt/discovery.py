@@ -6,41 +6,37 @@ from tablewatch.dbt.artifacts import Result, Timing
 from tablewatch.dbt.cloud_api import CloudApi, Record
 from tablewatch.model.errors import Failure
 
-_PAGE = 500
-_FIELDS = "uniqueId status executionTime error executeStartedAt executeCompletedAt"
-_MODELS = f"""query($job: BigInt!, $run: BigInt, $after: String) {{
-  job(id: $job, runId: $run) {{
-    models(first: {_PAGE}, after: $after) {{ {_FIELDS} paginationCursor }}
-  }}
-}}"""
-_OTHERS = f"""query($job: BigInt!, $run: BigInt) {{
-  job(id: $job, runId: $run) {{
-    seeds {{ {_FIELDS} }}
-    snapshots {{ {_FIELDS} }}
-    tests {{ {_FIELDS} state compiledCode }}
-  }}
-}}"""
+_PAGE = 100
+"""The most that a job's lists give at once."""
+_COMMON = "uniqueId status executionTime error executeStartedAt executeCompletedAt paginationCursor"
+_FIELDS = {
+    "models": _COMMON,
+    "seeds": _COMMON,
+    "snapshots": _COMMON,
+    "tests": f"{_COMMON} state compiledCode",
+}
 
 
 def discovered(api: CloudApi, job: str, run: str) -> list[Result]:
-    """Nodes that did not run are listed too, without a status."""
-    nodes = _nodes(api, {"job": int(job), "run": int(run)})
+    ids = {"job": int(job), "run": int(run)}
+    nodes = (node for kind in _FIELDS for node in _nodes(api, kind, ids))
+    # Nodes that did not run are listed too, without a status.
     if results := [_result(node) for node in nodes if node.get("status")]:
         return results
     raise Failure("it has no run_results.json, and the Discovery API knows no results of it")
 
 
-def _nodes(api: CloudApi, ids: Record) -> Iterator[Record]:
-    def ask(query: str, **more: str | None) -> Record:
-        return api.discover(query, ids | more).get("job") or {}
-
+def _nodes(api: CloudApi, kind: str, ids: Record) -> Iterator[Record]:
+    """Reads on until a page is empty, since a short page may only mean a lower limit."""
+    query = f"""query($job: BigInt!, $run: BigInt, $after: String) {{
+      job(id: $job, runId: $run) {{ {kind}(first: {_PAGE}, after: $after) {{ {_FIELDS[kind]} }} }}
+    }}"""
     after = None
-    while True:
-        yield from (models := ask(_MODELS, after=after).get("models") or [])
-        if len(models) < _PAGE or after == (after := models[-1]["paginationCursor"]):
-            break
-    for nodes in ask(_OTHERS).values():
-        yield from nodes or ()
+    while page := (api.discover(query, ids | {"after": after}).get("job") or {}).get(kind):
+        yield from page
+        previous, after = after, page[-1]["paginationCursor"]
+        if after in (None, previous):
+            return
 
 
 def _result(node: Record) -> Result:
