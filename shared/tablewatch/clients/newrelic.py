@@ -112,6 +112,8 @@ class Account:
     """Stands in for both of the region's hosts."""
     secret: Secret
     service: Service = field(default_factory=lambda: Service("New Relic"))
+    rows: bool = False
+    """Whether its destination is marked `rows: true`."""
 
     def post(self, batch: Batch) -> None:
         def attempt(credential: Credential) -> None:
@@ -174,4 +176,4 @@ def account_named(name: Node, settings: Settings, secrets: Secrets, retries: int
         raise name.error(f"{what} must be of type newrelic")
     options = decode(node, _Destination, what)
     secret, service = secrets.of(word, options.secret), Service("New Relic", retries)
-    return Account(options.account_id, options.region, options.url, secret, service)
+    return Account(options.account_id, options.region, options.url, secret, service, options.rows)

@@ -69,11 +69,12 @@ class Node(Struct, gc=False):
     test_metadata: GenericTest | None = None
     column_name: str | None = None
     attached_node: str | None = None
+    raw_code: str | None = None
     compiled_code: str | None = None
     compiled_sql: str | None = None
 
     def __post_init__(self) -> None:
-        # SQL is the bulk of a manifest, and only a test's is ever run again.
+        # Compiled SQL is the bulk of a manifest, and only a test's is ever run again.
         if self.resource_type != "test":
             self.compiled_code = self.compiled_sql = None
 

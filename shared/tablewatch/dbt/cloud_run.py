@@ -142,8 +142,7 @@ class Reader:
         steps = [last["index"], None] if last else list(by_step)
         if any(any_critical(by_step.get(step, ())) for step in steps):
             return None
-        said = self.record.get("status_message") or self.record.get("status_humanized")
-        return "; ".join(filter(None, (said, f"at step: {last['name']}" if last else None)))
+        return f"at step: {last['name']}" if last else ""
 
     def _attributes(self) -> Event:
         record, job = self.record, _job(self.record)
@@ -161,7 +160,9 @@ class Reader:
             and int(clock[1]) * 3600 + int(clock[2]) * 60 + int(clock[3]),
         }
         own = {key: value for key, value in record.items() if key not in _NOT_ATTRIBUTES}
-        fields = _prefixed("run", own) | _prefixed("job", record.get("job") or {})
+        # A job's record can hold other runs, with their error text.
+        settings = {k: v for k, v in (record.get("job") or {}).items() if "recent" not in k}
+        fields = _prefixed("run", own) | _prefixed("job", settings)
         fields.pop("run_team", None)
         return flat(known | fields | known)
 

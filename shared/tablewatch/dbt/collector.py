@@ -107,7 +107,7 @@ class Collector(Unit):
         if digest.attachment:
             observation.attachments[_EVENTS] = run.write(_EVENTS, digest.attachment)
         if self.on_events and digest.events:
-            self.on_events(digest.events)
+            self.on_events(digest.events.for_account(self._new_relic))
         return observation
 
     def _verdicts(self, run: DbtRun, failures: dict[str, Finding]) -> Verdicts:

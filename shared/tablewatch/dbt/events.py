@@ -7,9 +7,10 @@ from msgspec import Struct
 
 from tablewatch.clients.newrelic import Account, Event, batches, flat
 from tablewatch.dbt.artifacts import Config, GenericTest, Result, Timing
+from tablewatch.dbt.error_classes import UNKNOWN, error_class
 from tablewatch.dbt.failed_rows import Sample
 from tablewatch.dbt.project import TESTS
-from tablewatch.dbt.runs import DbtRun, complaint
+from tablewatch.dbt.runs import DbtRun, error_text
 from tablewatch.model.errors import Failure
 from tablewatch.model.units import Shipment
 from tablewatch.store.formats import unpack
@@ -35,6 +36,26 @@ class RunEvents(Struct):
 
     def __iter__(self) -> Iterator[Event]:
         return (self.shared | event for event in self.own)
+
+    def for_account(self, account: Account | None) -> "RunEvents":
+        """Error text can quote rows, so its class replaces it unless rows may go there."""
+        if account and account.rows:
+            return self
+        own = [
+            event if _opted_in(event) else _with_error_class(event, "error") for event in self.own
+        ]
+        return RunEvents(_with_error_class(self.shared, "run_status_message"), self.finished, own)
+
+
+def _opted_in(event: Event) -> bool:
+    """A model inherits `alert_failed_test_rows` from a project-wide setting, but is no test."""
+    return event.get("alert_failed_test_rows") == "true" and event["resource_type"] == "test"
+
+
+def _with_error_class(event: Event, attribute: str) -> Event:
+    if attribute not in event:
+        return event
+    return event | {attribute: error_class(str(event[attribute])) or UNKNOWN}
 
 
 def events_of(run: DbtRun, samples: Mapping[str, Sample]) -> RunEvents:
@@ -71,7 +92,7 @@ def _resource(run: DbtRun, id: str) -> Event:
         "name": project.node_name(id),
         "status": "None" if result.status is None else str(result.status),
         "execution_time": result.execution_time,
-        "error": complaint(result),
+        "error": error_text(result),
         "execute_started_at": timing.started_at,
         "execute_completed_at": timing.completed_at,
         "team": alerting.team or run.attributes["run_team"],
@@ -109,7 +130,7 @@ def _resource(run: DbtRun, id: str) -> Event:
 
 def upload(account: Account, shipment: Shipment) -> None:
     """A step is an event, so an interrupted upload goes on after its last recorded batch."""
-    events = unpack(shipment.data, RunEvents)
+    events = unpack(shipment.data, RunEvents).for_account(account)
     types = dict.fromkeys(str(event["eventType"]) for event in events.own[shipment.position :])
     known = {kind for kind in types if _sent_by_another(account, kind, events)}
     steps = [

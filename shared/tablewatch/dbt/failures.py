@@ -7,9 +7,10 @@ from datetime import timedelta
 from graphlib import CycleError, TopologicalSorter
 
 from tablewatch.dbt.artifacts import Result
+from tablewatch.dbt.error_classes import error_class
 from tablewatch.dbt.failed_rows import Sample
 from tablewatch.dbt.project import TESTS, label
-from tablewatch.dbt.runs import DbtRun, complaint, severity, word
+from tablewatch.dbt.runs import DbtRun, error_text, severity, word
 from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Finding, Key, Owner, Severity, Status
 from tablewatch.model.words import count, duration
@@ -37,6 +38,11 @@ def node_failures(
         summary = _summary(run, id, result)
         if skipped.get(id):
             summary += f"; {count(skipped[id], 'node')} skipped because of it"
+        error = error_text(result)
+        # A test that found rows has only their number to tell, which the summary gives.
+        counted = kind == "test" and word(result) != "error"
+        if error and not counted and (cause := error_class(error, project.source_text(id))):
+            summary += f"; cause: {cause}"
         mentions = re.split(r"\s*[,;]\s*|\s+(?=[@<])", alerting.mentions or "")
         team = alerting.team or run.text("run_team")
         finding = _finding(
@@ -45,14 +51,15 @@ def node_failures(
             level,
             summary,
             Owner(team, runbook, tuple(filter(None, mentions))),
-            [complaint(result), alerting.message],
+            alerting.message,
         )
         finding.relation = project.relation(id)
         if isinstance(sample, Failure):
             finding.notes += (f"The failed rows could not be read: {sample.cause}",)
-            finding.private = (sample.detail,) if sample.detail else ()
+            rows = [sample.detail]
         else:
-            finding.private = tuple(_cut(", ".join(row)) for row in sample[:_ROWS_SHOWN])
+            rows = [", ".join(row) for row in sample[:_ROWS_SHOWN]]
+        finding.private = tuple(_cut(text) for text in (error, *rows) if text)
         findings[id] = finding
     return findings
 
@@ -66,24 +73,29 @@ def job_failure(run: DbtRun, runbook: str | None) -> Finding:
         summary = "failed before any node ran"
     key = Key(run.text("job_name"), JOB, subject(run.scope, run.job))
     owner = Owner(run.text("run_team"), runbook)
-    return _finding(run, key, Severity.CRITICAL, summary, owner, [run.breakdown])
+    error = run.text("run_status_message") if run.breakdown is not None else ""
+    if cause := error_class(error):
+        summary += f"; cause: {cause}"
+    finding = _finding(run, key, Severity.CRITICAL, summary, owner, run.breakdown)
+    finding.private = (_cut(error),) if error else ()
+    return finding
 
 
 def _finding(
-    run: DbtRun, key: Key, level: Severity, summary: str, owner: Owner, notes: list[str | None]
+    run: DbtRun, key: Key, level: Severity, summary: str, owner: Owner, note: str | None
 ) -> Finding:
     return Finding(
         key=key,
         status=Status.FAILED,
         severity=level,
         summary=summary,
-        notes=tuple(_cut(note) for note in notes if note),
+        notes=(_cut(note),) if note else (),
         headline=f"dbt {run.text('project_name')}, {run.text('environment_name')}",
         group=subject(run.scope, owner.team or ""),
         noun=key.check.replace("_", " "),
         owner=owner,
         link=run.link,
-        details={"run_id": run.id, "job": run.text("job_name")},
+        details={"run_id": run.id, "job": run.text("job_name"), "scope": run.scope},
     )
 
 

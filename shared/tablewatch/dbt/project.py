@@ -86,6 +86,12 @@ class Project:
                 return own._replace(team=theirs.team, mentions=own.mentions or theirs.mentions)
         return own
 
+    def source_text(self, id: str) -> str:
+        """What the project's authors wrote for a node, with the names of the tables it reads."""
+        node = self.node(id)
+        tables = (parent.identifier or parent.alias for parent in map(self.node, node.parents))
+        return " ".join(filter(None, (node.raw_code, node.column_name, *tables)))
+
     def relation(self, id: str) -> str | None:
         """The table that a node builds or tests."""
         return self._relations.get(self.tested(id) or id)

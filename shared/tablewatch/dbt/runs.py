@@ -51,7 +51,7 @@ class DbtRun:
     earlier: dict[str, datetime] = field(default_factory=dict)
     """When a node had its result, where that was not in this run's own command."""
     breakdown: str | None = None
-    """Why the run failed, where no node's failure explains it."""
+    """Where the run failed, if no node's failure explains it. It quotes no row."""
     opens: bool = True
     """Whether its failures open incidents."""
     counts: bool = True
@@ -82,8 +82,8 @@ def any_critical(results: Iterable[Result]) -> bool:
     return any(severity(result) is Severity.CRITICAL for result in results)
 
 
-def complaint(result: Result) -> str | None:
-    """What dbt said of a failure."""
+def error_text(result: Result) -> str | None:
+    """What dbt said of a failure. It can quote rows."""
     said = severity(result) and (result.error or result.message)
     return str(said) if said else None
 

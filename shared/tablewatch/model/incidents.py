@@ -28,6 +28,15 @@ class Incident(Struct, kw_only=True, omit_defaults=True):
     beneath: Finding | None = None
     """The failure that the present error hides. It stands again if the error just clears."""
 
+    def __post_init__(self) -> None:
+        # Version 0.1.0 stored dbt's error text, which can quote rows, as a finding's first note.
+        # Those findings are the only ones with exactly these details.
+        finding = self.finding
+        if finding.notes and finding.details.keys() == {"run_id", "job"}:
+            finding.private = finding.notes[:1] + finding.private
+            finding.notes = finding.notes[1:]
+            finding.details = finding.details | {"scope": finding.key.name.rpartition("|")[0]}
+
     @property
     def group(self) -> str:
         finding = self.finding
