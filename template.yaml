@@ -10,7 +10,8 @@ Metadata:
 Parameters:
   Environment:
     Type: String
-    Default: dev
+    # It has no default: --parameter-overrides replaces samconfig.toml's whole list, and a default
+    # would then put one environment's secrets and config in another's stack.
     AllowedValues: [dev, nonprod, prod]
   Schedules:
     Type: String
@@ -19,9 +20,10 @@ Parameters:
     Description: DISABLED pauses every monitor.
   Tick:
     Type: String
-    Default: cron(* * * * ? *)
-    AllowedValues: ["cron(* * * * ? *)", "cron(0/5 * * * ? *)", "cron(0/15 * * * ? *)"]
-    Description: How often each monitor looks for units that are due. A tick queries no warehouse.
+    Default: "1"
+    AllowedValues: ["1", "5", "15", "cron(* * * * ? *)", "cron(0/5 * * * ? *)", "cron(0/15 * * * ? *)"]
+    ConstraintDescription: must be 1, 5 or 15
+    Description: Minutes between each monitor's looks for units that are due. A tick queries no warehouse.
   AlarmEmail:
     Type: String
     Default: ""
@@ -42,7 +44,7 @@ Parameters:
     Default: 1024
     MinValue: 512
     MaxValue: 10240
-    Description: Megabytes for each function.
+    Description: Megabytes for each function. A new AWS account allows 3008 at most.
   OtherSecrets:
     Type: String
     Default: ""
@@ -107,8 +109,15 @@ Rules:
       - Assert: !Not [!Equals [!Ref SecurityGroupIds, ""]]
         AssertDescription: SubnetIds needs SecurityGroupIds.
 
+Mappings:
+  Partitions:
+    aws: {Console: console.aws.amazon.com}
+    aws-cn: {Console: console.amazonaws.cn}
+    aws-us-gov: {Console: console.amazonaws-us-gov.com}
+
 Conditions:
   Scheduled: !Equals [!Ref Schedules, ENABLED]
+  TickInMinutes: !Or [!Equals [!Ref Tick, "1"], !Equals [!Ref Tick, "5"], !Equals [!Ref Tick, "15"]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   HasOtherSecrets: !Not [!Equals [!Ref OtherSecrets, ""]]
   InVpc: !Not [!Equals [!Ref SubnetIds, ""]]
@@ -137,6 +146,7 @@ Globals:
         TABLEWATCH_TABLE: !Ref Table
         TABLEWATCH_BUCKET: !Ref Bucket
         TABLEWATCH_EVENTS_TOPIC: !Ref EventsTopic
+        TABLEWATCH_MAIL_TOPIC: !Ref MailTopic
         TABLEWATCH_ALARMS_TOPIC: !Ref AlarmsTopic
         TABLEWATCH_QUEUE: !Ref Queue
         TABLEWATCH_CA_BUNDLE: !Ref CaBundle
@@ -304,6 +314,11 @@ Resources:
     Properties:
       KmsMasterKeyId: !If [HasKey, !Ref KmsKeyArn, alias/aws/sns]
 
+  MailTopic:
+    Type: AWS::SNS::Topic
+    Properties:
+      KmsMasterKeyId: !If [HasKey, !Ref KmsKeyArn, alias/aws/sns]
+
   AlarmsTopic:
     Type: AWS::SNS::Topic
     Properties:
@@ -321,11 +336,11 @@ Resources:
   Queue:
     Type: AWS::SQS::Queue
     Properties:
-      VisibilityTimeout: 721  # six of the notifier's timeouts, and its batching window
+      VisibilityTimeout: 720  # six of the notifier's timeouts
       MessageRetentionPeriod: 1209600
       SqsManagedSseEnabled: !If [HasKey, !Ref AWS::NoValue, true]
       KmsMasterKeyId: !If [HasKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
-      # The notifier's pauses double from two seconds, so twelve tries span about 45 minutes.
+      # The notifier's pauses double from two seconds, so twelve tries span about an hour.
       RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn, maxReceiveCount: 12}
 
   DeadLetterQueue:
@@ -360,7 +375,7 @@ Resources:
   DeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: An alert has gone undelivered for 45 minutes. The notifier's log says why.
+      AlarmDescription: An alert has gone undelivered for an hour. The notifier's log says why.
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetterQueue.QueueName}]
@@ -384,6 +399,45 @@ Resources:
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanThreshold
       Threshold: 4200
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmsTopic]
+
+  # The next tick makes up for a throttle, so only repeated ones are worth an alarm. The monitors
+  # share one quota and tick together, so the checks function stands for all three.
+
+  NotifierThrottledAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: >-
+        Lambda keeps throttling the notifier function, so alerts are late.
+        Ask AWS to raise the account's quota of concurrent executions.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Dimensions: [{Name: FunctionName, Value: !Ref NotifierFunction}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 9
+      DatapointsToAlarm: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmsTopic]
+
+  ChecksThrottledAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: >-
+        Lambda keeps throttling the checks function, so runs are late.
+        Ask AWS to raise the account's quota of concurrent executions.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Dimensions: [{Name: FunctionName, Value: !Ref ChecksFunction}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 9
+      DatapointsToAlarm: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmsTopic]
 
@@ -452,7 +506,13 @@ Resources:
                 dynamodb:LeadingKeys: [ledger, monitors, roster, silence]
           - Effect: Allow
             Action: sns:Publish
-            Resource: [!Ref EventsTopic, !Ref AlarmsTopic]
+            Resource: [!Ref EventsTopic, !Ref MailTopic, !Ref AlarmsTopic]
+          - Effect: Allow
+            Action: sns:ListSubscriptionsByTopic
+            Resource: !Ref MailTopic
+          - Effect: Allow
+            Action: lambda:GetAccountSettings  # to keep within the account's concurrency
+            Resource: "*"
           - Effect: Allow
             Action: sqs:SendMessage
             Resource: !GetAtt Queue.Arn
@@ -489,6 +549,33 @@ Resources:
                   - !GetAtt WatchesFunction.Arn
                   - !GetAtt DbtFunction.Arn
                   - !GetAtt ReportFunction.Arn
+                  - !GetAtt NotifierFunction.Arn
+                  - !GetAtt RotationFunction.Arn
+
+  # Lambda takes the network from a function that is idle in a VPC for 14 days, and then fails its
+  # calls for minutes. These two have no tick, so they are called daily.
+
+  NotifierPing:
+    Type: AWS::Scheduler::Schedule
+    Condition: InVpc
+    Properties:
+      ScheduleExpression: rate(1 day)
+      FlexibleTimeWindow: {Mode: "OFF"}
+      Target:
+        Arn: !GetAtt NotifierFunction.Arn
+        RoleArn: !GetAtt SchedulerRole.Arn
+        Input: '{"ping": true}'
+
+  RotationPing:
+    Type: AWS::Scheduler::Schedule
+    Condition: InVpc
+    Properties:
+      ScheduleExpression: rate(1 day)
+      FlexibleTimeWindow: {Mode: "OFF"}
+      Target:
+        Arn: !GetAtt RotationFunction.Arn
+        RoleArn: !GetAtt SchedulerRole.Arn
+        Input: '{"ping": true}'
 
   # ---- Checks ----
 
@@ -506,7 +593,7 @@ Resources:
   ChecksSchedule:
     Type: AWS::Scheduler::Schedule
     Properties:
-      ScheduleExpression: !Ref Tick
+      ScheduleExpression: !If [TickInMinutes, !Sub "cron(0/${Tick} * * * ? *)", !Ref Tick]
       State: !Ref Schedules
       FlexibleTimeWindow: {Mode: "OFF"}
       Target:
@@ -599,7 +686,7 @@ Resources:
   WatchesSchedule:
     Type: AWS::Scheduler::Schedule
     Properties:
-      ScheduleExpression: !Ref Tick
+      ScheduleExpression: !If [TickInMinutes, !Sub "cron(0/${Tick} * * * ? *)", !Ref Tick]
       State: !Ref Schedules
       FlexibleTimeWindow: {Mode: "OFF"}
       Target:
@@ -690,7 +777,7 @@ Resources:
   DbtSchedule:
     Type: AWS::Scheduler::Schedule
     Properties:
-      ScheduleExpression: !Ref Tick
+      ScheduleExpression: !If [TickInMinutes, !Sub "cron(0/${Tick} * * * ? *)", !Ref Tick]
       State: !Ref Schedules
       FlexibleTimeWindow: {Mode: "OFF"}
       Target:
@@ -779,14 +866,16 @@ Resources:
       Environment:
         Variables:
           # The console's page for the report: it needs a sign-in, and does not expire.
-          TABLEWATCH_REPORT_URL: !Sub https://console.aws.amazon.com/s3/object/${Bucket}?region=${AWS::Region}&prefix=report/index.html
+          TABLEWATCH_REPORT_URL: !Sub
+            - https://${Host}/s3/object/${Bucket}?region=${AWS::Region}&prefix=report/index.html
+            - Host: !FindInMap [Partitions, !Ref AWS::Partition, Console]
       Events:
         Queue:
           Type: SQS
           Properties:
             Queue: !GetAtt Queue.Arn
             BatchSize: 10
-            MaximumBatchingWindowInSeconds: 1  # gathers one commit's events
+            MaximumBatchingWindowInSeconds: 0  # any window can hold an alert for 20 seconds
             FunctionResponseTypes: [ReportBatchItemFailures]
 
   NotifierRole:
@@ -877,7 +966,7 @@ Resources:
   ReportSchedule:
     Type: AWS::Scheduler::Schedule
     Properties:
-      ScheduleExpression: !Ref Tick
+      ScheduleExpression: !If [TickInMinutes, !Sub "cron(0/${Tick} * * * ? *)", !Ref Tick]
       State: !Ref Schedules
       FlexibleTimeWindow: {Mode: "OFF"}
       Target:
@@ -1106,7 +1195,7 @@ Resources:
               - sns:SetSubscriptionAttributes
               - sns:Subscribe
               - sns:Unsubscribe
-            Resource: !Ref EventsTopic
+            Resource: [!Ref EventsTopic, !Ref MailTopic]
           - Effect: Allow
             Action: [sqs:ChangeMessageVisibility, sqs:DeleteMessage, sqs:ReceiveMessage]
             Resource: !GetAtt DeadLetterQueue.Arn
@@ -1135,7 +1224,10 @@ Resources:
             Resource: !Sub ${Bucket.Arn}/runs/*/dbt-*
           - Effect: Allow
             Action: sns:Publish
-            Resource: !Ref EventsTopic
+            Resource: [!Ref EventsTopic, !Ref MailTopic]
+          - Effect: Allow
+            Action: sns:ListSubscriptionsByTopic
+            Resource: !Ref MailTopic
           - Effect: Allow
             Action: sqs:SendMessage
             Resource: !GetAtt Queue.Arn
@@ -1146,6 +1238,7 @@ Outputs:
   Bucket: {Value: !Ref Bucket}
   Database: {Value: !Ref Database}
   EventsTopic: {Value: !Ref EventsTopic}
+  MailTopic: {Value: !Ref MailTopic}
   AlarmsTopic: {Value: !Ref AlarmsTopic}
   Queue: {Value: !Ref Queue}
   DeadLetterQueue: {Value: !Ref DeadLetterQueue}
@@ -1153,7 +1246,9 @@ Outputs:
   OperatorPolicy: {Value: !Ref OperatorPolicy}
   IngestPolicy: {Value: !Ref IngestPolicy}
   ReportUrl:
-    Value: !Sub https://console.aws.amazon.com/s3/object/${Bucket}?region=${AWS::Region}&prefix=report/index.html
+    Value: !Sub
+      - https://${Host}/s3/object/${Bucket}?region=${AWS::Region}&prefix=report/index.html
+      - Host: !FindInMap [Partitions, !Ref AWS::Partition, Console]
   ChecksFunction: {Value: !Ref ChecksFunction}
   WatchesFunction: {Value: !Ref WatchesFunction}
   DbtFunction: {Value: !Ref DbtFunction}

@@ -39,6 +39,7 @@ CALLS = {
     "ListObjectsV2": ("S3 requests", 5.00 / MILLION, None),
     "DeleteObjects": ("S3 requests", 0, None),
     "Publish": ("SNS, SQS and Scheduler", 0.50 / MILLION, None),
+    "ListSubscriptionsByTopic": ("SNS, SQS and Scheduler", 0.50 / MILLION, None),
     "SendMessage": ("SNS, SQS and Scheduler", QUEUE_REQUEST, None),
     "GetSecretValue": ("Secrets Manager", 5.00 / MILLION, None),
     "Invoke": ("Lambda", 0, None),  # priced as the run that it starts

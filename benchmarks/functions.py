@@ -84,7 +84,9 @@ class Bench:
         return {"time": self.time.isoformat()}
 
     def wake_ups(self):
-        return {"Records": [{"body": m["Body"]} for m in drain(self.account.topic.queue_url)]}
+        first = {"attributes": {"ApproximateReceiveCount": "1"}}
+        messages = drain(self.account.topic.queue_url)
+        return {"Records": [first | {"body": message["Body"]} for message in messages]}
 
     def variables(self, function):
         own = BUILD.variables(function)
@@ -95,6 +97,7 @@ class Bench:
             "TABLEWATCH_TABLE": self.account.store.table,
             "TABLEWATCH_BUCKET": self.account.store.bucket,
             "TABLEWATCH_EVENTS_TOPIC": self.account.topic.arn,
+            "TABLEWATCH_MAIL_TOPIC": self.account.topic.mail_arn,
             "TABLEWATCH_ALARMS_TOPIC": self.account.alarms_arn,
             "TABLEWATCH_QUEUE": self.account.topic.queue_url,
         }

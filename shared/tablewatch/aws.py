@@ -46,6 +46,13 @@ def explained(what: str) -> Iterator[None]:
         raise AwsFailure(what, type(error).__name__, str(error)) from None
 
 
+def lambda_concurrency() -> int:
+    """How many invocations may run at once in this account and region, outside reservations."""
+    with explained("read the account's Lambda quotas"):
+        quotas = client("lambda").get_account_settings()["AccountLimit"]
+    return int(quotas["UnreservedConcurrentExecutions"])
+
+
 def forget_clients() -> None:
     """Make later clients read the endpoint, region and credentials afresh."""
     _client.cache_clear()
@@ -56,12 +63,16 @@ def forget_clients() -> None:
 def _client(service: str, region: str | None, url: str | None, wait: int, attempts: int) -> Any:
     from botocore.config import Config
 
-    config = Config(
+    config = Config(  # type: ignore[call-arg]  # the stubs lack the keep-alive timings
         connect_timeout=5,
         read_timeout=wait,
         retries={"mode": "standard", "total_max_attempts": attempts},
         max_pool_connections=32,
+        # A NAT gateway drops a connection that is idle for 350 seconds, as one is while it waits
+        # for a long run. Left to itself, the system sends its first probe after two hours.
         tcp_keepalive=True,
+        tcp_keepalive_idle=60,
+        tcp_keepalive_interval=30,
     )
     return _session().create_client(service, region_name=region, endpoint_url=url, config=config)
 

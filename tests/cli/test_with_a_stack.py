@@ -6,6 +6,7 @@ import pytest
 
 from tablewatch import aws
 from tablewatch.stack import Stack
+from tablewatch.stack.subscriptions import subscribers
 from tests.lambdas.account import drain, mocked_account, new_queue
 from tests.support import tablewatch
 
@@ -19,6 +20,7 @@ def account(laptop, monkeypatch):
             "Table": account.store.table,
             "Bucket": account.store.bucket,
             "EventsTopic": account.topic.arn,
+            "MailTopic": account.topic.mail_arn,
             "Queue": account.topic.queue_url,
             "DeadLetterQueue": account.dead_letters,
         }
@@ -66,6 +68,26 @@ def test_a_subscription_leaves_out_unchanged_failures_unless_asked(account):
     assert stack("subscribe", "http://example.com").status == 2
     own = f"{arn.rpartition(':')[0]}:{account.topic.queue_url.rpartition('/')[2]}"
     assert "the notifier's own queue" in stack("subscribe", own, "--remove").stderr
+
+
+def test_an_address_moves_to_the_mail_topic_and_is_never_on_neither(account):
+    address = "oncall@example.com"
+
+    def formats(*options):
+        return [s["format"] for s in stack("subscribe", address, *options).json["subscriptions"]]
+
+    aws.client("sns").subscribe(TopicArn=account.topic.arn, Protocol="email", Endpoint=address)
+    assert formats() == ["json", "text"]
+    assert formats() == ["text"]  # moto confirms a subscription at once
+    assert len(subscribers(account.topic.mail_arn)) == 1
+    aws.client("sns").subscribe(TopicArn=account.topic.arn, Protocol="email", Endpoint=address)
+    assert formats("--remove") == []
+
+
+def test_a_stack_that_lacks_an_output_is_named_as_the_cause(account):
+    del Stack._outputs["MailTopic"]
+    ran = stack("subscribe")
+    assert (ran.status, "has no MailTopic; deploy this version" in ran.stderr) == (2, True)
 
 
 def test_dead_letters_stay_when_listed_and_move_when_redriven(account):

@@ -17,6 +17,7 @@ from tests.standins import dbt_cloud
 MONITOR_TIMEOUT, NOTIFIER_TIMEOUT, VISIBILITY_TIMEOUT = 900, 120, 720
 VARIABLES = {
     "TABLEWATCH_EVENTS_TOPIC": "events",
+    "TABLEWATCH_MAIL_TOPIC": "mail",
     "TABLEWATCH_ALARMS_TOPIC": "alarms",
     "TABLEWATCH_QUEUE": "queue",
 }
@@ -52,10 +53,16 @@ class Cloud:
     def publish(self, *, TopicArn, Message, Subject, **_):
         def publish():
             if TopicArn == "events":
-                self._witness.published(json.loads(body := json.loads(Message)["default"]))
-                self._enqueue(body)
+                self._witness.published(json.loads(Message))
+                self._enqueue(Message)
 
         faults.call("sns", f"publish {TopicArn}", Subject, publish, aws_failure)
+
+    def list_subscriptions_by_topic(self, *, TopicArn):
+        return {"Subscriptions": []}
+
+    def get_account_settings(self):
+        return {"AccountLimit": {"UnreservedConcurrentExecutions": 1000}}
 
     def send_message(self, *, QueueUrl, MessageBody):
         faults.call("sqs", "wake", "", partial(self._enqueue, MessageBody), aws_failure)

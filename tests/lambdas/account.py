@@ -49,7 +49,9 @@ class Account:
         aws.client("s3").create_bucket(Bucket="blobs")
         self.store = AwsStore("records", "blobs")
         events = aws.client("sns").create_topic(Name="events")["TopicArn"]
-        self.topic = SnsTopic(events, subscribed_queue(events, "notifier", RawMessageDelivery=True))
+        mail = aws.client("sns").create_topic(Name="mail")["TopicArn"]
+        queue = subscribed_queue(events, "notifier", RawMessageDelivery=True)
+        self.topic = SnsTopic(events, mail, queue, self.store)
         self.alarms_arn = aws.client("sns").create_topic(Name="alarms")["TopicArn"]
         self._alarms = subscribed_queue(self.alarms_arn, "alarms", RawMessageDelivery=True)
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from tablewatch.credentials.aws import SecretsManager
-from tablewatch.lambdas import entry, monitor, notifier, report
+from tablewatch.lambdas import concurrency, entry, monitor, notifier, report
 from tablewatch.lambdas.host import Host
 from tests.lambdas.account import drain, mocked_account
 from tests.lambdas.rights import writing_as
@@ -75,6 +75,7 @@ class Functions:
 def functions(account, laptop, monkeypatch):
     """Each invocation reads `config/` in the laptop's folder afresh."""
     monkeypatch.setenv("TABLEWATCH_EVENTS_TOPIC", account.topic.arn)
+    monkeypatch.setenv("TABLEWATCH_MAIL_TOPIC", account.topic.mail_arn)
     monkeypatch.setenv("TABLEWATCH_ALARMS_TOPIC", account.alarms_arn)
     monkeypatch.setenv("TABLEWATCH_BUCKET", account.store.bucket)
     monkeypatch.setenv("TABLEWATCH_QUEUE", account.topic.queue_url)
@@ -82,6 +83,7 @@ def functions(account, laptop, monkeypatch):
     monkeypatch.setattr(entry, "host", lambda: Host("dev", config, account.store, SecretsManager()))
     lambdas = SimpleNamespace(invoke=lambda **call: started.append(json.loads(call["Payload"])))
     monkeypatch.setattr(monitor, "client", lambda service: lambdas)
+    monkeypatch.setattr(concurrency, "_quota", lambda hour: 1000)  # moto has no account settings
     laptop.write("config/settings.yml", "connections: {lake: {type: duckdb, path: lake.duckdb}}")
     laptop.sql("CREATE TABLE bronze.orders (bronze_processed_timestamp TIMESTAMP)")
     laptop.write("config/suites/lake.yml", "{catalog: lake, bronze_tables: [orders]}")

@@ -4,24 +4,14 @@ No stand-in evaluates `dynamodb:LeadingKeys`, so a kind left off a list would fa
 """
 
 from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
 from unittest.mock import patch
 
-import yaml
-
 from tablewatch.store.aws import AwsStore
-
-_TEMPLATE = Path(__file__).parents[2] / "template.yaml"
-
-
-@cache
-def _resources():
-    return yaml.load(_TEMPLATE.read_text(), yaml.CBaseLoader)["Resources"]
+from tests.lambdas.template import resources
 
 
 def _statements(name):
-    properties = _resources()[name]["Properties"]
+    properties = resources()[name]["Properties"]
     for managed in properties.get("ManagedPolicyArns", ()):
         yield from _statements(managed)
     for policy in properties.get("Policies", [properties]):

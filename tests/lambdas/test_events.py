@@ -1,15 +1,24 @@
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import timedelta
+from itertools import pairwise
 from pathlib import Path
+from time import monotonic
 
 import msgspec
+import pytest
 
+from tablewatch import aws
+from tablewatch.lambdas.alarms import Alarms
 from tablewatch.model.changes import ChangeSet
 from tablewatch.model.events import Event, EventChanges, EventIncident, events_of
 from tablewatch.model.findings import Finding, Key, Owner, Severity, Status
 from tablewatch.model.incidents import Closure, Ending, Incident
 from tablewatch.model.log import Entry, UnitId
 from tablewatch.pipeline.sns import readable, subject, title
+from tablewatch.store.local import LocalStore
 from tests.lambdas.account import drain, subscribed_queue
 from tests.support import NOW
 
@@ -55,6 +64,50 @@ def test_a_filter_gets_exactly_its_incidents(account):
     account.topic.publish(MIXED)
     assert sorted(tables(url)) == [["a", "b"], ["fixed"]]
     assert len(tables(account.topic.queue_url)) == 6
+
+
+@pytest.fixture
+def published(account):
+    """Each call to SNS's Publish, with when it was made."""
+    calls = []
+    aws.client("sns").meta.events.register(
+        "provide-client-params.sns.Publish",
+        lambda params, **_: calls.append(params | {"at": monotonic()}),
+    )
+    return calls
+
+
+def test_mail_is_text_and_both_topics_get_plain_messages_with_attributes(account, published):
+    wanted = {"team": ["Payments"]}
+    url = subscribed_queue(
+        account.topic.mail_arn, "mail", RawMessageDelivery=True, FilterPolicy=wanted
+    )
+    account.topic.publish(entry(open=[incident("a"), incident("theirs", team="Payments")]))
+    (mail,) = drain(url)
+    assert mail["Body"].startswith("[prod] 1 new failure (CRITICAL) in checks/lake\n\n- theirs, ")
+    # SNS sends attributes only with a message that has no structure. moto sends them regardless.
+    assert [("MessageStructure" in c, "MessageAttributes" in c) for c in published] == [
+        (False, True)
+    ] * 4
+
+
+def test_nothing_goes_to_a_mail_topic_without_subscribers(account, published):
+    account.topic.publish(MIXED)
+    assert {call["TopicArn"] for call in published} == {account.topic.arn}
+
+
+def test_functions_together_mail_fewer_than_ten_messages_a_second(account, published, tmp_path):
+    store = LocalStore(tmp_path)  # moto's table loses concurrent updates
+    topic, alarms = replace(account.topic, store=store), account.alarms_arn
+    subscribed_queue(topic.mail_arn, "mail")
+    sound = Alarms(store, alarms, "prod", timedelta(hours=4)).sound
+    with ThreadPoolExecutor(12) as pool:
+        calls = [pool.submit(topic.publish, entry(open=[incident("a")])) for _ in range(6)]
+        calls += [pool.submit(sound, "trouble", cause) for cause in "uvwxyz"]
+    assert [call.exception() for call in calls] == [None] * 12
+    times = sorted(call["at"] for call in published if call["TopicArn"] != topic.arn)
+    assert len(times) == 12
+    assert min(later - earlier for earlier, later in pairwise(times)) > 0.1
 
 
 def test_ids_tell_a_repeat_from_another_event():

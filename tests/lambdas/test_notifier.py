@@ -6,6 +6,7 @@ from tablewatch import aws
 from tablewatch.lambdas import notifier
 from tablewatch.model.log import UnitId
 from tablewatch.store.journal import slug
+from tests.lambdas.template import resources
 from tests.standins.server import Reply
 from tests.standins.slack import Slack
 
@@ -72,6 +73,22 @@ def test_pauses_double_and_honour_retry_after(functions, slacks, pauses, reply, 
     record["attributes"]["ApproximateReceiveCount"] = str(receives)
     functions.notify([record])
     assert pauses == [pause]
+
+
+def test_an_hours_outage_raises_an_alarm_that_names_the_destination(
+    functions, slacks, pauses, account
+):
+    slacks[0].down = Reply(503)
+    (record,) = functions.queued()
+    tries = int(resources()["Queue"]["Properties"]["RedrivePolicy"]["maxReceiveCount"])
+    for receives in range(1, tries + 1):
+        assert account.alarms() == []
+        record["attributes"]["ApproximateReceiveCount"] = str(receives)
+        functions.notify([record])
+    (alarm,) = account.alarms()
+    assert "destination `first` is down" in alarm
+    assert round(sum(pauses) / 3600, 1) == 1
+    assert "for an hour" in resources()["DeadLettersAlarm"]["Properties"]["AlarmDescription"]
 
 
 def test_an_outage_does_not_pile_up_wake_ups(functions, slacks):

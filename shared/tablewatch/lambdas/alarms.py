@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import timedelta
 from hashlib import sha1
 
-from tablewatch.aws import client, explained
+from tablewatch.aws import explained
 from tablewatch.lambdas.telemetry import logger
 from tablewatch.model.words import duration
-from tablewatch.pipeline.sns import subject
+from tablewatch.pipeline.sns import publish_paced, subject
 from tablewatch.store.base import Conflict, Store
 from tablewatch.store.documents import Documents
 
@@ -35,14 +35,12 @@ class Alarms:
         with suppress(Conflict), self.store.lease(f"alarm/{name}", 60):
             last, now = sounded.get(name), self.store.clock()
             if not last or now - last.value >= self.repeat.total_seconds():
-                self._publish(title, cause, unit)
+                self._publish(self.topic, title, cause, unit)
                 sounded.put(name, now, last)
 
-    def _publish(self, title: str, cause: str, unit: object) -> None:
+    def _publish(self, topic: str, title: str, cause: str, unit: object) -> None:
         title = f"tablewatch {self.environment}: {title}"
         lines = [title, "", f"Cause: {cause[:_MAX_CAUSE]}", *([f"Met by: {unit}"] if unit else [])]
         lines += ["", f"It is tried at each tick, and raised again after {duration(self.repeat)}."]
         with explained("publish to the alarms topic"):
-            client("sns").publish(
-                TopicArn=self.topic, Subject=subject(title), Message="\n".join(lines)
-            )
+            publish_paced(self.store, topic, Subject=subject(title), Message="\n".join(lines))

@@ -16,12 +16,14 @@ Handler = Callable[[Json, LambdaContext], Json]
 
 
 def entry_point(function: str, work: Work) -> Handler:
-    """Every function also answers `{"doctor": {...}}`, and fails only with a safe cause."""
+    """Every function also answers `doctor` and `ping` events, and fails only with a safe cause."""
     silence_libraries()
 
     @logger.inject_lambda_context(log_event=False, clear_state=True)
     def handler(event: Json, context: LambdaContext) -> Json:
         try:
+            if "ping" in event:
+                return {}
             if "doctor" in event:
                 from tablewatch.doctor import answer
 

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -13,6 +14,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from tablewatch import wiring
 from tablewatch.aws import client, explained
 from tablewatch.demo.shipped import stage_lake
+from tablewatch.lambdas import concurrency
 from tablewatch.lambdas.entry import Handler, Json, deadline, entry_point
 from tablewatch.lambdas.host import Host
 from tablewatch.lambdas.telemetry import count, logger
@@ -37,6 +39,8 @@ class Request(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     time: Instant | None = None
     retire: bool = False
     ticks: list[Instant] = []
+    then: list["Request"] = []
+    """Runs to start after this one, one at a time."""
 
 
 def handler_for(monitor: str) -> Handler:
@@ -61,25 +65,42 @@ class Monitor:
         if max([request.time or now, *request.ticks]) > now + _CLOCK_SKEW:
             raise BadInput("the event's time is in the future, and would hold up later runs")
         if request.unit is not None:
-            return self._run(UnitId(self.name, request.unit), request.time or now, request.retire)
+            unit = UnitId(self.name, request.unit)
+            try:
+                return self._run(unit, request.time or now, request.retire)
+            finally:
+                if request.then and concurrency.has_room(self.host.store, self.name):
+                    self._start(request.then)
         ticks = request.ticks or [request.time or now]
         return {"started": [unit for time in ticks for unit in self._tick(time)]}
 
     def _tick(self, now: datetime) -> list[str]:
         listing = self._listing(now)
         due = agenda(self._deployment.journal, self.name, listing, now)
-        runs = [Request(unit.name, slot) for unit, slot in due.start.items()]
-        runs += [Request(unit.name, now, retire=True) for unit in due.retire]
+        runs = {unit: Request(unit.name, slot) for unit, slot in due.start.items()}
+        runs |= {unit: Request(unit.name, now, retire=True) for unit in due.retire}
+        chains = self._chains(runs.keys(), listing, now)
         with ThreadPoolExecutor(1 if self.host.local else 16) as pool:
-            starts = [pool.submit(self._start, run) for run in runs]
+            starts = [pool.submit(self._start, [runs[unit] for unit in chain]) for chain in chains]
         for problem in listing.problems:
             self.host.alarms.sound(f"a {NOUNS[self.name]} cannot be read", str(problem))
         for start in starts:
             start.result()
         count("Ticks")
-        return [str(run.unit) for run in runs]
+        return [unit.name for chain in chains for unit in chain]
 
-    def _start(self, run: Request) -> None:
+    def _chains(self, due: Set[UnitId], listing: Listing, now: datetime) -> list[list[UnitId]]:
+        if self.host.local:
+            return [[unit] for unit in due]
+        units = {unit.id: unit for unit in listing.units}
+        chains = concurrency.chains(self.host.store, due, len(due | units.keys()), now)
+        left_out = [units[unit] for unit in units.keys() & set(due).difference(*chains)]
+        if late := concurrency.overdue(self._deployment.journal, left_out, now):
+            self.host.alarms.sound(f"{self.name} runs are waiting", concurrency.ADVICE, min(late))
+        return chains
+
+    def _start(self, chain: list[Request]) -> None:
+        run = msgspec.structs.replace(chain[0], then=chain[1:])
         if self.host.local:
             self.answer(msgspec.to_builtins(run))
             return
@@ -145,4 +166,5 @@ class Monitor:
             from tablewatch.lambdas.sam_local import printer
 
             return printer(self._deployment, time)
-        return SnsTopic(os.environ["TABLEWATCH_EVENTS_TOPIC"], os.environ["TABLEWATCH_QUEUE"])
+        events, mail = os.environ["TABLEWATCH_EVENTS_TOPIC"], os.environ["TABLEWATCH_MAIL_TOPIC"]
+        return SnsTopic(events, mail, os.environ["TABLEWATCH_QUEUE"], self.host.store)

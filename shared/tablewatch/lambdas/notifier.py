@@ -24,6 +24,8 @@ from tablewatch.store.base import Conflict, Missing
 
 _SECONDS_TO_RECORD = 45
 _LONGEST_PAUSE_SECONDS = 900
+_TRIES = 12
+"""The queue's `maxReceiveCount`. The pauses between that many tries add up to about an hour."""
 
 _PASSING = (TransientError, Conflict, Missing, AwsFailure)
 """What another try may cure. Any other failure of a destination is a refusal."""
@@ -39,9 +41,9 @@ class WakeUp(msgspec.Struct):
 
 def _work(host: Host, event: Json, context: LambdaContext) -> Json:
     if host.local:
-        from tablewatch.lambdas.sam_local import rehearse_delivery
+        from tablewatch.lambdas.sam_local import print_messages
 
-        rehearse_delivery(host.deployment(drivers=False), [r["body"] for r in event["Records"]])
+        print_messages(host.deployment(drivers=False), [r["body"] for r in event["Records"]])
         return {"batchItemFailures": []}
     deployment = host.deployment(drivers=False)
     notifier = Notifier(
@@ -58,7 +60,8 @@ def _work(host: Host, event: Json, context: LambdaContext) -> Json:
         except msgspec.DecodeError:
             logger.error("a message on the queue is not an event", id=record["messageId"])
             again.append(_put_off(record, []))
-    deliver = partial(_deliver, host, notifier, deadline(context, _SECONDS_TO_RECORD))
+    last_try = {u for u, records in by_unit.items() if any(_tries(r) >= _TRIES for r, _ in records)}
+    deliver = partial(_deliver, host, notifier, last_try, deadline(context, _SECONDS_TO_RECORD))
     with ThreadPoolExecutor(len(by_unit) or 1) as pool:
         for records, failures in zip(by_unit.values(), pool.map(deliver, by_unit), strict=True):
             again += [_put_off(r, failures) for r, wake in records if _retried(wake, failures)]
@@ -66,7 +69,9 @@ def _work(host: Host, event: Json, context: LambdaContext) -> Json:
     return {"batchItemFailures": again}
 
 
-def _deliver(host: Host, notifier: Notifier, until: float, unit: UnitId) -> list[Failure]:
+def _deliver(
+    host: Host, notifier: Notifier, last_try: set[UnitId], until: float, unit: UnitId
+) -> list[Failure]:
     """Gives what is worth another try. Refusals raise an alarm, and wait for the next tick."""
     passing: list[Failure] = []
     try:
@@ -74,6 +79,8 @@ def _deliver(host: Host, notifier: Notifier, until: float, unit: UnitId) -> list
             if isinstance(failure, _PASSING):
                 logger.warning("behind", unit=str(unit), destination=name, cause=failure.cause)
                 passing.append(failure)
+                if unit in last_try:  # the dead letters' alarm is quiet if older ones set it off
+                    host.alarms.sound(f"destination `{name}` is down", failure.cause, unit)
             else:
                 host.alarms.sound(f"destination `{name}` refuses messages", failure.cause, unit)
     except Exception as error:
@@ -87,11 +94,15 @@ def _retried(wake: WakeUp, failures: list[Failure]) -> bool:
     return any(wake.kind != WAKE or isinstance(failure, Conflict) for failure in failures)
 
 
+def _tries(record: Json) -> int:
+    return int(record["attributes"]["ApproximateReceiveCount"])
+
+
 def _put_off(record: Json, failures: list[Failure]) -> Json:
     """Bring the message back after a pause that doubles, or as long as a destination asks."""
     waits = (f.retry_after or 0 if isinstance(f, TransientError) else 0 for f in failures)
     asked = min(waits, default=0)
-    pause = max(2 ** int(record["attributes"]["ApproximateReceiveCount"]), ceil(asked))
+    pause = max(2 ** _tries(record), ceil(asked))
     with suppress(AwsFailure), explained("put a message off"):  # it comes back anyway, later
         client("sqs").change_message_visibility(
             QueueUrl=os.environ["TABLEWATCH_QUEUE"],

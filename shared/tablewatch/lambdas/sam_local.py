@@ -39,14 +39,16 @@ def failed_dbt_build(deployment: Deployment, time: datetime) -> Unit:
     return unit
 
 
-def rehearse_delivery(deployment: Deployment, bodies: list[str]) -> None:
+def print_messages(deployment: Deployment, bodies: list[str]) -> None:
     """The local store has no log for an event to point at, so its failures are committed first."""
     for event in (json.decode(body, type=Event) for body in bodies):
         topic = printer(deployment, event.time)
-        Pipeline(deployment.journal, topic, deployment.environment).run(_Retold(event), event.time)
+        Pipeline(deployment.journal, topic, deployment.environment).run(
+            _EventAsUnit(event), event.time
+        )
 
 
-class _Retold(Unit):
+class _EventAsUnit(Unit):
     def __init__(self, event: Event) -> None:
         self.id = UnitId(event.monitor, event.unit)
         self.catalog = event.catalog

@@ -1,9 +1,10 @@
-"""A deployed stack, as seen from outside it."""
+"""A deployed stack, as the command line uses it."""
 
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from time import monotonic, sleep
 from typing import Any
 
 from tablewatch.aws import AwsFailure, client, explained
@@ -14,6 +15,15 @@ from tablewatch.pipeline.sns import SnsTopic
 from tablewatch.store.aws import AwsStore
 
 _LONGEST_INVOCATION_SECONDS = 910
+_SECONDS_TO_WAIT_FOR_LAMBDA = 600
+_SECONDS_BETWEEN_TRIES = 5
+
+_NOT_STARTED = {
+    "ResourceNotReadyException",  # it was idle in a VPC, and its network is being restored
+    "ResourceConflictException",  # it is still pending, after that or after a deploy
+    "TooManyRequestsException",  # the account has no concurrency to spare
+}
+"""Lambda gives these errors before it runs the function, so trying again cannot run it twice."""
 
 
 @dataclass(frozen=True)
@@ -24,15 +34,15 @@ class Stack:
 
     @property
     def environment(self) -> str:
-        return self._outputs["Environment"]
+        return self._output("Environment")
 
     @property
     def store(self) -> AwsStore:
-        return AwsStore(self._outputs["Table"], self._outputs["Bucket"])
+        return AwsStore(self._output("Table"), self._output("Bucket"))
 
     @property
     def topic(self) -> SnsTopic:
-        return SnsTopic(self.topic_arn, self.queue_url)
+        return SnsTopic(self.topic_arn, self.mail_topic_arn, self.queue_url, self.store)
 
     @cached_property
     def fetch(self) -> Fetch:
@@ -40,15 +50,19 @@ class Stack:
 
     @property
     def topic_arn(self) -> str:
-        return self._outputs["EventsTopic"]
+        return self._output("EventsTopic")
+
+    @property
+    def mail_topic_arn(self) -> str:
+        return self._output("MailTopic")
 
     @property
     def queue_url(self) -> str:
-        return self._outputs["Queue"]
+        return self._output("Queue")
 
     @property
     def dead_letters_url(self) -> str:
-        return self._outputs["DeadLetterQueue"]
+        return self._output("DeadLetterQueue")
 
     @property
     def functions(self) -> dict[str, str]:
@@ -58,6 +72,16 @@ class Stack:
 
     def invoke(self, function: str, event: Mapping[str, object]) -> dict[str, Any]:
         """Run one of `functions` once, and wait for its answer."""
+        give_up_at = monotonic() + _SECONDS_TO_WAIT_FOR_LAMBDA
+        while True:
+            try:
+                return self._invoke_once(function, event)
+            except AwsFailure as failure:
+                if failure.code not in _NOT_STARTED or monotonic() > give_up_at:
+                    raise
+            sleep(_SECONDS_BETWEEN_TRIES)
+
+    def _invoke_once(self, function: str, event: Mapping[str, object]) -> dict[str, Any]:
         lambdas = client("lambda", wait=_LONGEST_INVOCATION_SECONDS, attempts=1)
         with explained(f"invoke the {function} function"):
             reply = lambdas.invoke(FunctionName=self.functions[function], Payload=json.dumps(event))
@@ -65,6 +89,11 @@ class Stack:
         if "FunctionError" in reply:
             raise Failure(f"the {function} function failed: {answer.get('errorMessage')}")
         return answer
+
+    def _output(self, key: str) -> str:
+        if key not in self._outputs:
+            raise BadInput(f"stack `{self.name}` has no {key}; deploy this version of tablewatch")
+        return self._outputs[key]
 
     @cached_property
     def _outputs(self) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The wake-ups that a stack's queue has given up on."""
+"""The messages that the notifier's queue has moved to its dead-letter queue."""
 
 import json
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ _MOST_AT_ONCE = 5000
 
 
 def dead_letters(stack: Stack, redrive: bool) -> Iterator[str]:
-    """The unit of each. They stay hidden until all are seen, so that none is counted twice."""
+    """Yields each message's unit. All are received before any is put back, to count each once."""
     sqs, seen = client("sqs", wait=30), list[dict[str, Any]]()
     queue = {"QueueUrl": stack.dead_letters_url}
     with explained("read the dead-letter queue"):

@@ -1,9 +1,9 @@
-"""Who else gets a stack's events, straight from its topic."""
+"""Users' own subscriptions to a stack's topics."""
 
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tablewatch.aws import client, explained
 from tablewatch.config.fields import is_address
@@ -17,13 +17,40 @@ _PROTOCOLS: dict[str, Callable[[str], object]] = {
     "https": re.compile(r"https://\S+").fullmatch,
     "email": is_address,
 }
-_MANAGING = "manage the topic's subscriptions"
+_MANAGING = "manage the topics' subscriptions"
 
 
 class Subscription(NamedTuple):
+    """As the command line shows it."""
+
     protocol: str
     endpoint: str
+    format: str
+    """`text` on the mail topic, and `json` on the events topic."""
     filter: str
+
+
+class Subscriber(NamedTuple):
+    """As SNS lists it."""
+
+    protocol: str
+    endpoint: str
+    arn: str
+
+    @property
+    def confirmed(self) -> bool:
+        """Otherwise SNS gives a word in place of the ARN, such as `PendingConfirmation`."""
+        return self.arn.startswith("arn:")
+
+
+def subscribers(topic: str) -> list[Subscriber]:
+    with explained("list a topic's subscriptions"):
+        pages = client("sns").get_paginator("list_subscriptions_by_topic").paginate(TopicArn=topic)
+        return [
+            Subscriber(listed["Protocol"], listed["Endpoint"], listed["SubscriptionArn"])
+            for page in pages
+            for listed in page["Subscriptions"]
+        ]
 
 
 def subscription(endpoint: str, only: Mapping[str, Sequence[str]], unchanged: bool) -> Subscription:
@@ -35,30 +62,39 @@ def subscription(endpoint: str, only: Mapping[str, Sequence[str]], unchanged: bo
     policy = {attribute: list(values) for attribute, values in only.items() if values}
     policy["state_change"] = [StateChange.NEW_FAILURE, StateChange.RESOLVED, CHANGED]
     policy["state_change"] += [StateChange.STILL_FAILING] if unchanged else []
-    return Subscription(protocol, endpoint, json.dumps(policy))
+    form = "text" if protocol == "email" else "json"
+    return Subscription(protocol, endpoint, form, json.dumps(policy))
 
 
 def subscriptions(stack: Stack) -> list[Subscription]:
     """All but the notifier's own."""
     with explained(_MANAGING):
         return [
-            Subscription(s["Protocol"], s["Endpoint"], _filter(s["SubscriptionArn"]))
-            for s in _listed(stack)
-            if not _is_notifier(stack, s["Endpoint"])
+            Subscription(subscriber.protocol, subscriber.endpoint, form, _filter(subscriber))
+            for form, topic in _topics(stack).items()
+            for subscriber in subscribers(topic)
+            if not _is_notifier(stack, subscriber.endpoint)
         ]
 
 
 def subscribe(stack: Stack, wanted: Subscription) -> None:
-    """Subscribing again changes the filter."""
+    """Subscribing again changes the filter, and drops the endpoint from the other topic.
+
+    The other subscription stays until this one is confirmed, so that no event falls between them.
+    """
+    sns, topic = client("sns"), _topics(stack)[wanted.format]
+    existing = _confirmed(stack, wanted.endpoint)
     with explained(_MANAGING):
-        if arn := _confirmed(stack, wanted.endpoint):
-            client("sns").set_subscription_attributes(
+        if arn := existing.pop(topic, None):
+            sns.set_subscription_attributes(
                 SubscriptionArn=arn, AttributeName="FilterPolicy", AttributeValue=wanted.filter
             )
+            for other in existing.values():
+                sns.unsubscribe(SubscriptionArn=other)
             return
         raw = {"RawMessageDelivery": "true"} if wanted.protocol == "sqs" else {}
-        client("sns").subscribe(
-            TopicArn=stack.topic_arn,
+        sns.subscribe(
+            TopicArn=topic,
             Protocol=wanted.protocol,
             Endpoint=wanted.endpoint,
             Attributes={"FilterPolicy": wanted.filter, **raw},
@@ -66,30 +102,34 @@ def subscribe(stack: Stack, wanted: Subscription) -> None:
 
 
 def unsubscribe(stack: Stack, endpoint: str) -> None:
+    if not (existing := _confirmed(stack, endpoint)):
+        raise BadInput("that endpoint has no confirmed subscription")
     with explained(_MANAGING):
-        if not (arn := _confirmed(stack, endpoint)):
-            raise BadInput("that endpoint has no confirmed subscription")
-        client("sns").unsubscribe(SubscriptionArn=arn)
+        for arn in existing.values():
+            client("sns").unsubscribe(SubscriptionArn=arn)
 
 
-def _listed(stack: Stack) -> list[dict[str, Any]]:
-    listing = client("sns").get_paginator("list_subscriptions_by_topic")
-    return [s for page in listing.paginate(TopicArn=stack.topic_arn) for s in page["Subscriptions"]]
+def _topics(stack: Stack) -> dict[str, str]:
+    return {"json": stack.topic_arn, "text": stack.mail_topic_arn}
 
 
-def _filter(arn: str) -> str:
-    if not arn.startswith("arn:"):
+def _filter(subscriber: Subscriber) -> str:
+    if not subscriber.confirmed:
         return "awaiting confirmation"
-    attributes = client("sns").get_subscription_attributes(SubscriptionArn=arn)["Attributes"]
-    return str(attributes.get("FilterPolicy", "none"))
+    reply = client("sns").get_subscription_attributes(SubscriptionArn=subscriber.arn)
+    return str(reply["Attributes"].get("FilterPolicy", "none"))
 
 
-def _confirmed(stack: Stack, endpoint: str) -> str | None:
-    """The subscription to change. The notifier's is refused, since every alert depends on it."""
-    if _is_notifier(stack, endpoint):
+def _confirmed(stack: Stack, endpoint: str) -> dict[str, str]:
+    """The ARNs of the endpoint's confirmed subscriptions, by topic."""
+    if _is_notifier(stack, endpoint):  # every alert depends on it, so it may not be changed
         raise BadInput("that is the notifier's own queue")
-    arns = (s["SubscriptionArn"] for s in _listed(stack) if s["Endpoint"] == endpoint)
-    return next((arn for arn in arns if arn.startswith("arn:")), None)
+    return {
+        topic: subscriber.arn
+        for topic in _topics(stack).values()
+        for subscriber in subscribers(topic)
+        if subscriber.endpoint == endpoint and subscriber.confirmed
+    }
 
 
 def _is_notifier(stack: Stack, endpoint: str) -> bool:

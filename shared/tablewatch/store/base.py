@@ -60,11 +60,18 @@ class Store(ABC):
     @abstractmethod
     def delete_blobs(self, keys: Sequence[str]) -> None: ...
 
+    def leases(self, prefix: str) -> dict[str, bool]:
+        """The leases that have not been released, each with whether it is still in force."""
+        return {name: self._in_force(held) for name, held in self.scan("lease", prefix).items()}
+
+    def _in_force(self, lease: Record) -> bool:
+        return float(lease.value) > self.clock()
+
     @contextmanager
     def lease(self, name: str, seconds: float) -> Iterator[None]:
         """Keep others out, for no longer than `seconds` should this process die."""
         held = self.get("lease", name)
-        if held and float(held.value) > self.clock():
+        if held and self._in_force(held):
             raise Conflict(f"another run is at work on {name}")
         mine = Record(str(self.clock() + seconds).encode(), uuid4().hex)
         self.put("lease", name, mine, held.version if held else None)
