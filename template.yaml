@@ -504,6 +504,12 @@ Resources:
             Condition:
               "ForAllValues:StringNotEquals":
                 dynamodb:LeadingKeys: [ledger, monitors, roster, silence]
+          - Effect: Allow # for `tablewatch repair`, which drops a unit's unreadable records
+            Action: dynamodb:DeleteItem
+            Resource: !GetAtt Table.Arn
+            Condition:
+              "ForAllValues:StringEquals":
+                dynamodb:LeadingKeys: [ledger, monitors, roster]
           - Effect: Allow
             Action: sns:Publish
             Resource: [!Ref EventsTopic, !Ref MailTopic, !Ref AlarmsTopic]

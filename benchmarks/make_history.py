@@ -52,9 +52,11 @@ def main(config: Path, lake: Path, state: Path, days: int) -> None:
     deployment = wiring.deployment(state, "dev", store, from_variables, lake)
     (suite,) = wiring.units(deployment, "checks", [config]).units
     nowhere = Destination("(terminal)", lambda message: None, Audience.ROWS, takes_all=True)
-    topic = DirectTopic(Notifier(deployment.journal, deployment.settings, [nowhere]), NOW)
+    topic = DirectTopic(
+        Notifier(deployment.journal, deployment.settings, deployment.secrets, [nowhere]), NOW
+    )
     seen = []
-    Pipeline(deployment.journal, topic, "dev", watcher=lambda o, _: seen.append(o)).rehearse(
+    Pipeline(deployment.journal, topic, "dev", watcher=lambda o, _: seen.append(o)).dry_run(
         suite, NOW
     )
     pipeline, replay = (

@@ -103,7 +103,9 @@ def test_a_run_out_of_time_commits_what_it_has(laptop, forty):
     store = LocalStore(laptop.folder / "state")
     deployment = wiring.deployment(laptop.folder, "dev", store, from_variables, laptop.lake)
     (unit,) = wiring.units(deployment, "checks", [suite]).units
-    topic = DirectTopic(Notifier(deployment.journal, deployment.settings, []), NOW)
+    topic = DirectTopic(
+        Notifier(deployment.journal, deployment.settings, deployment.secrets, []), NOW
+    )
     Pipeline(deployment.journal, topic, "dev", deadline=monotonic() + 5).run(unit, NOW)
     entry = deployment.journal.latest(deployment.journal.head(unit.id).value)
     assert entry.statuses["PASSED"] >= 100

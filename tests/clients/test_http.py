@@ -1,7 +1,11 @@
+import socket
+import threading
+from contextlib import contextmanager, suppress
+
 import pytest
 
 from tablewatch.clients.http import Service
-from tablewatch.model.errors import Failure, TransientError, Unauthorized
+from tablewatch.model.errors import Failure, NoAnswer, TransientError, Unauthorized
 from tests.standins.server import HANG_UP, Reply, StandIn
 
 
@@ -54,3 +58,39 @@ def test_a_long_pause_is_left_to_the_caller(server):
 def test_a_tolerated_status_is_an_answer(server):
     server.next(Reply(404))
     assert Service("API").call("GET", server.url, tolerate=[404]).status_code == 404
+
+
+@contextmanager
+def trickling(start):
+    """A server that sends the start of an answer, and then a byte now and then for ever."""
+
+    def serve():
+        connection, _ = listener.accept()
+        with connection, suppress(OSError):
+            connection.recv(65536)
+            connection.sendall(start)
+            while not over.wait(0.05):
+                connection.sendall(b"x")
+
+    over = threading.Event()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, daemon=True).start()
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        over.set()
+
+
+IN_THE_BODY = b"HTTP/1.1 %d Status\r\nContent-Length: 9999999\r\n\r\n"
+
+
+@pytest.mark.parametrize("method", ["GET", "POST"])
+@pytest.mark.parametrize("start", [b"", b"HTTP/1.1 200 OK\r\nX-Slow: ", IN_THE_BODY % 200])
+def test_the_time_limit_covers_the_whole_answer(start, method):
+    with trickling(start) as url, pytest.raises(NoAnswer):
+        Service("it", timeout=0.3).call(method, url)
+
+
+def test_a_success_needs_no_body_where_the_status_is_the_answer():
+    with trickling(IN_THE_BODY % 200) as url:
+        assert Service("it", timeout=0.3).call("POST", url, status_only=True).ok
+    with trickling(IN_THE_BODY % 500) as url, pytest.raises(NoAnswer):
+        Service("it", timeout=0.3).call("POST", url, status_only=True)

@@ -56,7 +56,7 @@ def _against(truth: Truth, world, witness):
 
 
 def _routed(to, table):
-    return to == "everyone" or table.endswith("orders")
+    return to == "everyone" or table.endswith(("orders", "moves"))
 
 
 def _hushed(turn, witness):

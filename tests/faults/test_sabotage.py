@@ -11,8 +11,8 @@ from tablewatch.model.log import Cursor
 from tablewatch.notify.backlog import Backlog
 from tablewatch.notify.channels.pagerduty import PagerDuty
 from tablewatch.notify.channels.slack import Slack
-from tablewatch.notify.courier import Courier
-from tablewatch.notify.ledger import Ledger
+from tablewatch.notify.delivery import Delivery
+from tablewatch.notify.delivery_state import DeliveryState
 from tablewatch.pipeline import running
 from tablewatch.pipeline.attempt import Attempt
 from tablewatch.store import journal
@@ -22,33 +22,33 @@ from tests.faults.store import FaultyStore, MemoryStore
 
 
 def record_before_send(patch):
-    send, owed, notices = Courier._send, Ledger.owed, {}
+    send, due, notices = Delivery._send, DeliveryState.due, {}
 
-    def noting(ledger, entry, *rest):
-        for notice in owed(ledger, entry, *rest):
-            notices[id(ledger)] = entry, notice
+    def noting(state, entry, *rest):
+        for notice in due(state, entry, *rest):
+            notices[id(state)] = entry, notice
             yield notice
 
-    def recording_first(courier, message):
+    def recording_first(delivery, message):
         if not message.changes:
-            ahead = deepcopy(courier._ledger)
-            ahead.record(*notices[id(courier._ledger)], None)
-            courier._stored = courier._ledgers.put(courier._name, ahead, courier._stored)
-        return send(courier, message)
+            ahead = deepcopy(delivery._state)
+            ahead.record_sent(*notices[id(delivery._state)], None)
+            delivery._stored = delivery._states.put(delivery._name, ahead, delivery._stored)
+        return send(delivery, message)
 
-    patch.setattr(Ledger, "owed", noting)
-    patch.setattr(Courier, "_send", recording_first)
+    patch.setattr(DeliveryState, "due", noting)
+    patch.setattr(Delivery, "_send", recording_first)
 
 
 def record_only_at_the_end(patch):
-    send, save = Courier._send, Courier._save
+    send, save = Delivery._send, Delivery._save
 
-    def sending(courier, message):
-        thread, courier.skips = send(courier, message), not message.changes
+    def sending(delivery, message):
+        thread, delivery.skips = send(delivery, message), not message.changes
         return thread
 
-    patch.setattr(Courier, "_send", sending)
-    patch.setattr(Courier, "_save", lambda c: vars(c).pop("skips", False) or save(c))
+    patch.setattr(Delivery, "_send", sending)
+    patch.setattr(Delivery, "_save", lambda c: vars(c).pop("skips", False) or save(c))
 
 
 def publish_before_commit(patch):
@@ -68,13 +68,13 @@ def publish_before_commit(patch):
 
 
 def cursor_before_export(patch):
-    ship = running.ship
+    export_item = running.export_item
 
-    def advancing_first(journal, unit, export, parcel, cursor):
-        journal.advance(unit, export.name, Cursor(parcel.number))
-        return ship(journal, unit, export, parcel, cursor)
+    def advancing_first(journal, unit, export, item, cursor):
+        journal.advance(unit, export.name, Cursor(item.number))
+        return export_item(journal, unit, export, item, cursor)
 
-    patch.setattr(running, "ship", advancing_first)
+    patch.setattr(running, "export_item", advancing_first)
 
 
 def sweep_before_commit(patch):
@@ -98,7 +98,7 @@ def commit_ignores_its_condition(patch):
 
 
 def late_runs_commit(patch):
-    patch.setattr(Attempt, "superseded", False)
+    patch.setattr(Attempt, "is_superseded", lambda *_: False)
 
 
 def no_lease(patch):
@@ -142,15 +142,15 @@ def some_runs_do_not_commit(patch):
     record = Attempt.record
 
     def giving_up(attempt, observation, **how):
-        attempt.rehearsal = attempt.time.minute == 15
+        attempt.dry_run = attempt.time.minute == 15
         return record(attempt, observation, **how)
 
     patch.setattr(Attempt, "record", giving_up)
 
 
 def every_run_reminds(patch):
-    owed = Ledger.owed
-    patch.setattr(Ledger, "owed", lambda *arguments: owed(*arguments[:-1], timedelta(0)))
+    due = DeliveryState.due
+    patch.setattr(DeliveryState, "due", lambda *arguments: due(*arguments[:-1], timedelta(0)))
 
 
 def backlog_is_read_backwards(patch):
@@ -159,12 +159,12 @@ def backlog_is_read_backwards(patch):
 
 
 def steps_of_a_send_are_forgotten(patch):
-    note = Courier._note
-    patch.setattr(Courier, "_note", lambda c, failure: c._ledger.done.clear() or note(c, failure))
+    note = Delivery._note
+    patch.setattr(Delivery, "_note", lambda c, failure: c._state.done.clear() or note(c, failure))
 
 
 def alerts_are_never_resolved(patch):
-    patch.setattr(PagerDuty, "_resolve", lambda *_: None)
+    patch.setattr(PagerDuty, "resolve", lambda *_: None)
 
 
 def a_refused_post_counts_as_sent(patch):

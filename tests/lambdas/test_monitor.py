@@ -48,13 +48,26 @@ def test_a_unit_that_is_already_running_is_no_error(functions, account):
     assert account.alarms() == []
 
 
-def test_a_suite_that_leaves_the_config_is_retired(functions, laptop):
+def test_a_suite_that_leaves_the_config_is_retired(functions, laptop, account):
     functions.tick()
     functions.notify(functions.queued())
     (laptop.folder / "config/suites/lake.yml").unlink()
     functions.tick(1)
     (event,) = events(functions)
     assert [incident["ending"] for incident in event["incidents"]] == ["removed"]
+    functions.tick(2)
+    (alarm,) = account.alarms()
+    assert "1 suite left the config" in str(alarm)
+
+
+def test_damaged_state_raises_an_alarm_and_is_repaired_by_the_function(functions, account):
+    functions.tick()
+    account.store.write_blob(Journal(account.store).head(LAKE).value.entry, b"")
+    with pytest.raises(Failure, match="tablewatch repair"):
+        functions.checks(unit="lake")
+    assert "s3://" in str(account.alarms())
+    assert list(functions.checks(repair=True)["repaired"]) == ["checks/lake"]
+    assert functions.checks(unit="lake")["commits"] == 1
 
 
 def test_a_suite_that_came_back_since_the_tick_is_not_retired(functions):

@@ -1,9 +1,17 @@
 """What a laptop's runs with and without `--send` leave for each other."""
 
+import json
+import os
+import subprocess
+import sys
+import threading
+
 import pytest
 
-from tests.standins.server import Reply
+from tests.dbt.driver import ORDERS, Dbt
+from tests.standins.server import Reply, StandIn
 
+SUITE = "tables: {silver.orders: {time_column: null, checks: [row_count]}}"
 WATCH = """
     monitoring_title: Staff moves
     full_table_name: silver.staff
@@ -42,10 +50,89 @@ def test_a_run_that_only_prints_keeps_what_a_failed_send_left(laptop, receiver):
     assert roles(receiver) == ["chef"]
 
 
-def test_a_change_that_was_only_printed_is_not_sent_later(laptop, receiver):
+def test_a_change_that_was_only_printed_is_sent_by_the_next_run_that_sends(laptop, receiver):
     assert laptop.run("watch", minutes=5).kinds == ["change"]
-    assert laptop.run("watch", "--send", minutes=10).kinds == []
-    assert roles(receiver) == []
+    assert laptop.run("status", minutes=5).json["units"][0]["behind"] == []
+    for minutes in (10, 15):
+        assert laptop.run("watch", "--send", minutes=minutes).kinds == []
+    assert roles(receiver) == ["chef"]
+
+
+def kinds(receiver):
+    return [request.json["kind"] for request in receiver.requests]
+
+
+@pytest.mark.parametrize("settings_in_sight", [True, False])
+def test_a_recovery_that_a_plain_check_saw_is_still_sent(laptop, receiver, settings_in_sight):
+    laptop.sql("CREATE TABLE silver.orders (id INT); CREATE SCHEMA elsewhere")
+    laptop.write("empty/readme.txt", "")
+    assert laptop.check(SUITE, "--send").kinds == ["failure"]
+    laptop.sql("INSERT INTO silver.orders VALUES (1)")
+    config = () if settings_in_sight else ("--config", "empty")
+    assert laptop.check(None, *config, minutes=5).kinds == ["resolved"]
+    laptop.check(None, *config, minutes=6)
+    for minutes in (10, 15):
+        assert laptop.check(None, "--send", minutes=minutes).kinds == []
+    assert kinds(receiver) == ["failure", "resolved"]
+
+
+@pytest.mark.parametrize("configured_before", [True, False])
+def test_a_dbt_failure_that_was_only_printed_is_sent_by_a_repeat(
+    laptop, receiver, configured_before
+):
+    settings = laptop.folder / "config/settings.yml"
+    text = settings.read_text()
+    settings.write_text(text if configured_before else "{}")
+    assert Dbt(laptop).built(0, {ORDERS: "error"}).kinds == ["failure"]
+    settings.write_text(text)
+    for _ in range(2):
+        laptop.run("dbt", "ingest", "target", "--send")
+    assert kinds(receiver) == ["failure"]
+
+
+def test_the_first_run_that_sends_starts_from_the_open_incidents(laptop, receiver):
+    laptop.sql("CREATE TABLE silver.orders (id INT)")
+    laptop.check(SUITE)
+    laptop.sql("INSERT INTO silver.orders VALUES (1)")
+    laptop.check(minutes=5)
+    laptop.sql("DELETE FROM silver.orders")
+    laptop.check(minutes=10)
+    laptop.check(None, "--send", minutes=15)
+    assert kinds(receiver) == ["failure"]
+
+
+@pytest.mark.parametrize("flags", [(), ("--json",)], ids=["text", "json"])
+@pytest.mark.parametrize("closed", [["stdout"], ["stdout", "stderr"]], ids="+".join)
+def test_alerts_are_delivered_when_nobody_reads_the_output(laptop, receiver, closed, flags):
+    laptop.sql("CREATE TABLE silver.orders (id INT)")
+    for name in ("a", "b"):
+        laptop.write(f"config/suites/{name}.yml", SUITE)
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "tablewatch", "check", "--send", "--duckdb", laptop.lake]
+    streams = {"stderr": subprocess.PIPE} | dict.fromkeys(closed, writer)
+    done = subprocess.run([*command, *flags], **streams)
+    os.close(writer)
+    assert (done.returncode, done.stderr or b"") == (1, b"")
+    assert kinds(receiver) == ["failure", "failure"]
+
+
+def test_a_destination_that_hangs_delays_no_other(laptop, receiver, monkeypatch):
+    """The slow one answers only once the other has heard of every suite."""
+    laptop.sql("CREATE TABLE silver.orders (id INT)")
+    for name in "abc":
+        laptop.write(f"config/suites/{name}.yml", SUITE)
+    heard_all, waited = threading.Event(), []
+    receiver.answer = lambda _: (len(receiver.requests) == 3 and heard_all.set()) or Reply()
+    with StandIn() as slow:
+        slow.answer = lambda _: waited.append(heard_all.wait(8)) or Reply()
+        hooks = {"slow": slow, "hook": receiver}
+        listed = {name: {"type": "webhook", "url": hook.url} for name, hook in hooks.items()}
+        settings = {"destinations": listed, "default": list(hooks)}
+        laptop.write("config/settings.yml", json.dumps(settings))
+        monkeypatch.setenv("TABLEWATCH_SECRET_SLOW", "signing-key")
+        assert laptop.run("check", "--send").status == 1
+    assert waited == [True] * 3
 
 
 def test_a_redrive_says_what_it_delivered(laptop, receiver):

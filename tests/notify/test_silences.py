@@ -1,4 +1,9 @@
+import pytest
+
+from tablewatch.model.log import UnitId
+from tablewatch.store.base import Store
 from tests.notify.world import WATCH, change, erring, failing, passing
+from tests.support import NOW
 
 
 def test_what_begins_and_ends_within_a_silence_is_never_told(world):
@@ -58,3 +63,46 @@ def test_a_watch_s_changes_wait_out_a_silence_and_errors_pass_them(world):
     world.deliver(WATCH)
     assert world.titles() == [f"Staff moves: {n} in hr.staff" for n in ("1 change", "2 changes")]
     assert not world.behind(WATCH)
+
+
+SUITE = "tables: {silver.orders: {time_column: null, checks: [row_count]}}"
+ADD = ("silence", "add", "--reason", "work", "--for", "2h", "--table")
+
+
+@pytest.mark.parametrize("later", [("--from", "2026-04-10T12:00Z"), ()], ids=["--from", "--now"])
+def test_a_silence_waits_for_its_start_and_ends_no_other(laptop, later, monkeypatch):
+    monkeypatch.setattr(Store, "clock", staticmethod(NOW.timestamp))
+    laptop.sql("CREATE TABLE silver.orders (id INT)")
+    laptop.run(*ADD, "bronze.*")
+    laptop.run(*ADD, "silver.*", *later, minutes=0 if later else 31 * 24 * 60)
+    assert len(laptop.run("silence", "list").json["silences"]) == 2
+    assert laptop.check(SUITE).kinds == ["failure"]
+    assert laptop.run("status", minutes=31 * 24 * 60).json["incidents"][0]["silenced"]
+
+
+@pytest.mark.parametrize(
+    ("glob", "silenced"),
+    [
+        ("sales.*", True),
+        ("sales.customers", True),
+        ("shop.sales.*", True),
+        ("*.customers", True),
+        ("other.sales.*", False),
+        ("salesforce.*", False),
+    ],
+)
+@pytest.mark.parametrize("monitor", ["checks", "watches", "dbt"])
+def test_a_table_is_matched_alike_for_every_monitor(world, monitor, glob, silenced):
+    world.silence(600, table=glob)
+    if monitor == "watches":
+        world.watch([change("ann", {"role": "a"}, None)], table="shop.sales.customers")
+    else:
+        name = "sales.customers" if monitor == "checks" else "stg_customers"
+        world.run(failing(name, relation="shop.sales.customers"), unit=UnitId(monitor, "it"))
+    assert bool(world.take()) != silenced
+
+
+def test_a_schema_is_not_taken_for_a_catalog_of_the_same_name(world):
+    world.silence(600, table="shop.*")
+    world.run(failing("sales.customers", relation="shop.sales.customers"))
+    assert world.take()

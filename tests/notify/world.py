@@ -97,7 +97,8 @@ class World:
     def deliver(self, unit=SUITE, minutes=0, deadline=None):
         self.now += timedelta(minutes=minutes)
         served = list(map(self._recorded, destinations(self.settings, self._secrets)))
-        return Notifier(self.journal, self.settings, served).deliver(unit, self.now, deadline)
+        notifier = Notifier(self.journal, self.settings, self._secrets, served)
+        return notifier.deliver(unit, self.now, deadline)
 
     def run(self, *findings, **how):
         self.commit(*findings, **how)

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from tablewatch.model.errors import BadInput, Failure
+from tablewatch.model.errors import BadInput, Failure, TransientError
 from tablewatch.model.findings import Finding, Key, Severity, Status
 from tablewatch.model.log import NOTIFIER, Cursor, UnitId
 from tablewatch.model.schedule import Schedule
@@ -41,10 +41,10 @@ class Scripted(Unit):
     def exports(self):
         return [Export("outside", "cargo", self._send, delivery=True)]
 
-    def _send(self, shipment):
+    def _send(self, batch):
         if self.export_down:
             raise Failure("down")
-        self.shipped.append(shipment.number)
+        self.shipped.append(batch.number)
 
 
 class Topic:
@@ -126,9 +126,10 @@ def test_an_overlapping_run_is_turned_away(pipeline, unit):
 
 def test_a_tick_starts_what_is_due_or_unfinished(journal, pipeline, unit):
     def started(now):
-        return agenda(journal, "checks", Listing([unit]), now).start
+        starts = agenda(journal, "checks", Listing([unit]), now).start
+        return {unit: start.time for unit, start in starts.items()}
 
-    assert started(NOW + STEP / 2) == {unit.id: NOW}
+    assert started(NOW + STEP / 5) == {unit.id: NOW}
     unit.status, pipeline.topic.down = Status.FAILED, True
     pipeline.run(unit, NOW)
     assert started(NOW) == {unit.id: NOW}
@@ -148,3 +149,73 @@ def test_a_unit_is_retired_only_when_known_to_be_gone(
     unit.scheduled = scheduled
     pipeline.run(unit, NOW)
     assert agenda(journal, "checks", Listing([], problems), NOW).retire == [unit.id] * retired
+
+
+def tick(pipeline, units, now):
+    """As a monitor's function does. Returns the times of the runs that committed."""
+    due, by_id = agenda(pipeline.journal, "checks", Listing(units), now), {u.id: u for u in units}
+    for unit in due.retire:
+        pipeline.retire(unit, now)
+    return [s.time for u, s in due.start.items() if pipeline.run(by_id[u], s.time, s.due).commits]
+
+
+def failing_with(failure):
+    def fail():
+        raise failure
+
+    return fail
+
+
+@pytest.mark.parametrize(
+    ("failure", "minutes"),
+    [
+        (TransientError("down"), [0, 1, 3, 7, 15, 31, 63, 123, 183, 243]),
+        (Failure("no such role"), [0, 1, 3, 7, 15, 31, 63, 127, 255]),
+    ],
+)
+def test_a_daily_unit_that_cannot_run_is_retried_with_backoff(pipeline, unit, failure, minutes):
+    unit.schedule, unit.during = Schedule(timedelta(days=1), NOW.time()), failing_with(failure)
+    minute = timedelta(minutes=1)
+    runs = [time for n in range(300) for time in tick(pipeline, [unit], NOW + n * minute)]
+    assert [(time - NOW) / minute for time in runs] == minutes
+    unit.during = None
+    assert sum(len(tick(pipeline, [unit], NOW + n * minute)) for n in range(300, 1400, 5)) == 1
+    assert not pipeline.journal.latest(pipeline.journal.head(unit.id).value).open
+
+
+def test_a_late_run_is_dated_when_it_happens_and_still_runs_once(pipeline, unit):
+    unit.schedule, late = Schedule(timedelta(days=1)), NOW + timedelta(minutes=1)
+    (start,) = agenda(pipeline.journal, "checks", Listing([unit]), late + STEP).start.values()
+    assert tick(pipeline, [unit], late) == [late]
+    assert pipeline.run(unit, start.time, start.due).superseded
+
+
+class Remembering(Scripted):
+    def observe(self, run):
+        self.remembered = run.memory
+        yield Observation(memory=b"snapshot")
+
+
+@pytest.mark.parametrize(
+    ("days", "remembered"), [(0.001, b"snapshot"), (30, b"snapshot"), (40, None)]
+)
+def test_a_retired_unit_resumes_with_its_memory_for_five_weeks(pipeline, days, remembered):
+    unit, back = Remembering(), NOW + timedelta(days=days)
+    unit.schedule = Schedule(timedelta(days=1))
+    tick(pipeline, [unit], NOW)
+    for now in (NOW + timedelta(seconds=30), back - timedelta(seconds=10)):
+        tick(pipeline, [], now)
+    assert len(tick(pipeline, [unit], back)) == 1
+    assert unit.remembered == remembered
+
+
+@pytest.mark.parametrize(("before", "after", "lost"), [(1, 0, 1), (9, 6, 3), (9, 7, 0), (2, 1, 0)])
+def test_losing_many_units_or_all_is_called_out_once(pipeline, before, after, lost):
+    units = [Scripted() for _ in range(before)]
+    for number, unit in enumerate(units):
+        unit.id = UnitId("checks", str(number))
+    tick(pipeline, units, NOW)
+    for expected in (lost, 0):
+        due = agenda(pipeline.journal, "checks", Listing(units[:after]), NOW + STEP)
+        assert len(due.lost) == expected
+        tick(pipeline, units[:after], NOW + STEP)

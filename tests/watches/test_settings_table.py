@@ -115,7 +115,7 @@ def test_a_deleted_row_is_retired(analysts):
     analysts.insert(2)
     analysts.run()
     assert analysts.changed(CHANGE + "DELETE FROM ops.settings WHERE id = 2") == ["table-1"]
-    assert not list(analysts.watch.laptop.folder.glob(".tablewatch/*/state/*table-2*/*rows*"))
+    assert "table-2" not in analysts.watch.laptop.run("status").stdout
 
 
 def test_narrowing_the_allowed_tables_takes_effect_before_the_next_read(analysts):

@@ -132,10 +132,47 @@ def test_a_run_out_of_time_is_an_error_that_keeps_the_snapshot(watch, meddle):
     deployment = Options(duckdb=watch.laptop.lake).deployment
     journal, later = deployment.journal, NOW.replace(minute=1, second=30)
     (unit,) = wiring.units(deployment, "watches", [watch.laptop.folder / "watch.json"]).units
-    topic = DirectTopic(Notifier(journal, deployment.settings, []), later)
+    topic = DirectTopic(Notifier(journal, deployment.settings, deployment.secrets, []), later)
     meddle(lambda sql: "SELECT sum(range) FROM range(1e13::BIGINT)" if is_fetch(sql) else sql)
     Pipeline(journal, topic, "dev", deadline=monotonic() + 1).run(unit, later)
     (incident,) = journal.latest(journal.head(unit.id).value).open
     assert "time limit" in incident.finding.summary
     meddle(str)
     assert watch.seen() == ["modified ana"]
+
+
+def reloading(watch, meddle, sizes):
+    """The table holds this many of its rows after each wait."""
+    watch.start("INSERT INTO hr.people SELECT range, 'p', 'j', 'c' FROM range(1000)")
+    for step, size in enumerate(sizes):
+        watch.sql(f"CREATE TABLE hr.step{step} AS FROM hr.people ORDER BY rowid LIMIT {size}")
+    meddle(lambda sql: sql.replace('"people"', f'"step{min(len(watch.waits), len(sizes) - 1)}"'))
+
+
+@pytest.mark.parametrize("sizes", [[0, 500, 1004], [300, 600, 900, 1004], [890, 1004]])
+def test_a_table_that_is_partly_reloaded_loses_nobody(watch, meddle, sizes):
+    reloading(watch, meddle, sizes)
+    assert watch.seen() == []
+
+
+def test_a_large_loss_is_reported_once_two_reads_agree(watch, meddle):
+    reloading(watch, meddle, [300, 500, 500])
+    assert (len(watch.seen()), len(watch.waits)) == (504, 2)
+
+
+def test_a_few_keys_are_not_missed_while_their_table_is_reloaded(watch, meddle):
+    watch.set(controls=[{"control_name": "email", "control_values": ["ana", "999"]}])
+    reloading(watch, meddle, [500, 700, 1004])
+    assert watch.seen() == []
+
+
+def test_a_reload_that_goes_on_and_on_is_an_error_that_keeps_the_snapshot(watch, meddle):
+    reloading(watch, meddle, [*range(100, 800, 100)])
+    assert "as during a reload" in watch.run().messages[0]["text"]
+    meddle(str)
+    assert watch.seen() == []
+
+
+def test_a_small_loss_is_reported_without_waiting(watch):
+    assert watch.start().seen("DELETE FROM hr.people WHERE email = 'bo'") == ["missing bo"]
+    assert watch.waits == []

@@ -55,7 +55,7 @@ def test_a_stray_curly_quote_is_named_with_its_line(watch):
 
 def test_without_json_it_prints_a_line_for_each_watch_and_its_changes(watch):
     watch.start().sql("UPDATE hr.people SET job = 'pilot' WHERE email = 'bo'")
-    ran = tablewatch("watch", "watch.json", "--duckdb", watch.laptop.lake, "--now", "2030-01-01")
+    ran = tablewatch("watch", "watch.json", "--duckdb", watch.laptop.lake, "--now", "2026-04-01")
     assert ran.status == 1
     assert "watch: 4 rows, 1 change" in ran.stdout
     assert "pilot" in ran.stdout

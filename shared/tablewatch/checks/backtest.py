@@ -9,7 +9,7 @@ from tablewatch.checks.planner import measure
 from tablewatch.checks.replay import Replay
 from tablewatch.checks.series import Series
 from tablewatch.checks.suite import Suite
-from tablewatch.incidents import Reckoning
+from tablewatch.incidents import IncidentUpdate
 from tablewatch.model.errors import BadInput
 from tablewatch.model.findings import Finding, Key
 from tablewatch.model.incidents import StateChange
@@ -38,13 +38,13 @@ def backtest(
         with survey.other_tables.opened:
             for number, (time, decided) in enumerate(replay, 1):
                 incidents = replay.recall.incidents.values()
-                reckoning = Reckoning(
+                update = IncidentUpdate(
                     incidents, streaks.items(), unit=str(unit), number=number, time=time
                 )
                 findings, removed = suite.conclude(decided, replay.recall)
-                judged = [(finding, reckoning.apply(finding)) for finding in findings]
-                reckoning.remove(removed)
-                replay.recall.incidents, streaks = reckoning.open, reckoning.streaks
+                judged = [(finding, update.apply(finding)) for finding in findings]
+                update.remove(removed)
+                replay.recall.incidents, streaks = update.open, update.streaks
                 entry = Entry(
                     unit=unit,
                     number=number,
@@ -52,8 +52,8 @@ def backtest(
                     run_id=str(uuid5(NAMESPACE_URL, f"backtest:{environment}/{unit}/{time}")),
                     environment=environment,
                     catalog=suite.catalog,
-                    open=list(reckoning.open.values()),
-                    closed=reckoning.closed,
+                    open=list(update.open.values()),
+                    closed=update.closed,
                 )
                 yield entry, judged
                 progress(number, series.count)

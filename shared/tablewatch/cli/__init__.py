@@ -1,8 +1,10 @@
 """The command line. Each module in `commands` holds one `command`, imported only when used."""
 
 import gc
+import os
 import sys
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from io import TextIOWrapper
 from pathlib import Path
@@ -54,10 +56,25 @@ def exit_status(statuses: Container[str], *, changes: bool = False) -> int:
     return FAILING if Status.FAILED in statuses or changes else HEALTHY
 
 
+@contextmanager
+def tolerating_closed_output() -> Iterator[None]:
+    """A run goes on, and delivers, when nobody reads what it prints, as after `| head`."""
+    try:
+        yield
+    except BrokenPipeError:
+        for stream in (sys.stdout, sys.stderr):
+            try:
+                stream.flush()
+            except BrokenPipeError:  # Python would meet it again when it flushes at exit
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+@tolerating_closed_output()
 def note(text: str) -> None:
     click.echo(one_line(f"note: {text}"), err=True)
 
 
+@tolerating_closed_output()
 def complain(failure: Failure, about: str = "") -> None:
     text = ": ".join(filter(None, ("error", about, failure.cause, failure.detail)))
     click.echo(one_line(text), err=True)

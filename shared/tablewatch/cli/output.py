@@ -9,7 +9,7 @@ from time import monotonic
 import click
 import msgspec
 
-from tablewatch.cli import complain
+from tablewatch.cli import complain, tolerating_closed_output
 from tablewatch.model.errors import BadInput, Failure
 from tablewatch.model.findings import Finding, Status
 from tablewatch.model.words import one_line, tally
@@ -110,6 +110,7 @@ class ProgressLine:
         self._next = monotonic() + (1 if self._terminal else 5)
         self._showing = False
 
+    @tolerating_closed_output()
     def __call__(self, done: int, total: int) -> None:
         if done < total and monotonic() >= self._next:
             self._next = monotonic() + (0.1 if self._terminal else 5)

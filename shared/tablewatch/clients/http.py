@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from tablewatch.clients.deadline import timed_out
 from tablewatch.credentials.redaction import excerpt
-from tablewatch.model.errors import Failure, TransientError, Unauthorized
+from tablewatch.model.errors import Failure, NoAnswer, TransientError, Unauthorized
 
 if TYPE_CHECKING:
     from requests import Response, Session
 
 _CONNECT_SECONDS = 3.1
-_LONGEST_WAIT_SECONDS = 10
-_LONGEST_PAUSE_SECONDS = 3600
 _TRANSIENT = frozenset({408, 425, 429, *range(500, 600)})
 
 
@@ -26,13 +25,25 @@ class Service:
     retries: int = 0
     """After a broken connection or a transient status. It repeats POSTs too."""
     timeout: float = 10
+    """For a whole answer, in seconds. A download gets longer, while it keeps up a modest speed."""
 
     def call(
-        self, method: str, url: str, *, tolerate: Collection[int] = (), **request: Any
+        self,
+        method: str,
+        url: str,
+        *,
+        tolerate: Collection[int] = (),
+        status_only: bool = False,
+        **request: Any,
     ) -> "Response":
-        """Gives a 2xx answer, or one with a status to `tolerate`. `request` is as in requests."""
+        """Gives a 2xx answer, or one with a status to `tolerate`. `request` is as in requests.
+
+        With `status_only`, a 2xx status is the whole answer, and the body is not waited for.
+        """
         import requests
 
+        if status_only:
+            request["stream"] = True
         try:
             response = self._session.request(
                 method,
@@ -42,12 +53,17 @@ class Service:
                 allow_redirects=method == "GET",
                 **request,
             )
+            if status_only and response.status_code < 300:
+                response.close()
+            elif status_only:
+                _ = response.content
         except ValueError:
             raise Failure(f"the address or credential for {self.name} is malformed") from None
         except requests.exceptions.SSLError:
             raise Failure(f"no trusted TLS connection could be made to {self.name}") from None
         except requests.RequestException as error:
-            raise TransientError(f"{self.name} did not answer ({type(error).__name__})") from None
+            kind = NoAnswer if timed_out(error) else TransientError
+            raise kind(f"{self.name} did not answer ({type(error).__name__})") from None
         if response.status_code < 300 or response.status_code in tolerate:
             return response
         raise self.failure(response)
@@ -60,47 +76,16 @@ class Service:
 
     def failure(self, response: "Response") -> Failure:
         """What an unsuccessful status means."""
+        from tablewatch.clients.http_session import pause_seconds
+
         status = response.status_code
         cause, detail = f"{self.name} answered HTTP {status}", excerpt(response)
         if status in _TRANSIENT:
-            return TransientError(cause, detail, _pause(response.headers.get("Retry-After")))
+            return TransientError(cause, detail, pause_seconds(response.headers.get("Retry-After")))
         return (Unauthorized if status in (401, 403) else Failure)(cause, detail)
 
     @cached_property
     def _session(self) -> "Session":
-        from requests import Session
-        from requests.adapters import HTTPAdapter
-        from urllib3.exceptions import MaxRetryError
-        from urllib3.util import Retry
+        from tablewatch.clients.http_session import new_session
 
-        class BriefRetry(Retry):
-            """Leaves a long pause to the caller, who need not spend it waiting."""
-
-            def increment(self, *arguments: Any, **named: Any) -> "BriefRetry":
-                response = named.get("response")
-                if response and _pause(response.headers.get("Retry-After")) > _LONGEST_WAIT_SECONDS:
-                    raise MaxRetryError(named["_pool"], "")
-                return super().increment(*arguments, **named)
-
-        retry = BriefRetry(
-            self.retries,
-            allowed_methods=None,
-            status_forcelist=_TRANSIENT,
-            backoff_factor=0.25,
-            raise_on_status=False,
-        )
-        session, adapter = Session(), HTTPAdapter(pool_maxsize=32, max_retries=retry)
-        session.headers["User-Agent"] = "tablewatch"
-        session.mount("https://", adapter)
-        session.mount("http://", adapter)
-        return session
-
-
-def _pause(retry_after: str | None) -> float:
-    from urllib3.exceptions import InvalidHeader
-    from urllib3.util import Retry
-
-    try:
-        return min(Retry().parse_retry_after(retry_after or "0"), _LONGEST_PAUSE_SECONDS)
-    except InvalidHeader:
-        return 0
+        return new_session(self.retries, _TRANSIENT)

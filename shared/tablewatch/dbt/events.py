@@ -12,7 +12,7 @@ from tablewatch.dbt.failed_rows import Sample
 from tablewatch.dbt.project import TESTS
 from tablewatch.dbt.runs import DbtRun, error_text
 from tablewatch.model.errors import Failure
-from tablewatch.model.units import Shipment
+from tablewatch.model.units import ExportBatch
 from tablewatch.store.formats import unpack
 
 JOB_RUN, RESOURCE_RUN, FAILED_ROW = "dbt_job_run", "dbt_resource_run", "dbt_failed_test_row"
@@ -128,7 +128,7 @@ def _resource(run: DbtRun, id: str) -> Event:
     return flat(attributes)
 
 
-def upload(account: Account, shipment: Shipment) -> None:
+def upload(account: Account, shipment: ExportBatch) -> None:
     """A step is an event, so an interrupted upload goes on after its last recorded batch."""
     events = unpack(shipment.data, RunEvents).for_account(account)
     types = dict.fromkeys(str(event["eventType"]) for event in events.own[shipment.position :])

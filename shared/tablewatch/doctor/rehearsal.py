@@ -22,7 +22,7 @@ def rehearse(examination: Examination, unit: Unit, kind: str, fix: Callable[[Fin
         progress=no_progress,
         delivers=False,
     )
-    attempt.rehearsal = True
+    attempt.dry_run = True
     errors = defaultdict[str, dict[str, Finding]](dict)
     for observation in unit.observe(attempt):
         for finding in observation.findings:

@@ -10,7 +10,7 @@ from tablewatch.model.findings import Finding, Key, Status
 from tablewatch.model.incidents import Closure, Ending, Incident, StateChange
 
 
-class Reckoning:
+class IncidentUpdate:
     """One commit's effect on a unit's incidents. Those it says nothing of stay as they are."""
 
     def __init__(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tablewatch.model.findings import Severity, Status
 from tablewatch.model.incidents import Incident
 from tablewatch.model.lineage import Lineage
-from tablewatch.model.log import Entry, UnitId
+from tablewatch.model.log import MONITORS, Entry, UnitId
 from tablewatch.model.words import some
 
 _MAX_CAUSES = 2
@@ -21,8 +21,8 @@ class Cause(NamedTuple):
     def __str__(self) -> str:
         finding = self.incident.finding
         verb = "is failing" if finding.status is Status.FAILED else "could not be checked"
-        if self.unit.monitor == "dbt":
-            return f"dbt {finding.noun} {finding.key.table} {verb}"
+        if builder := _builder(self.unit):
+            return f"{builder} {finding.noun} {finding.key.table} {verb}"
         return f"{finding.key.table} {verb} ({finding.key.check})"
 
 
@@ -63,8 +63,8 @@ class Causes:
         name, found = _name(relation), {}
         for upstream in reversed(self._parents.reach(relation)):
             for cause in map(self._open.__getitem__, self._troubled.neighbours(upstream)):
-                # On the table itself, only the dbt node that builds it can be a cause.
-                if _name(upstream) != name or (cause.unit.monitor == "dbt" != unit.monitor):
+                # On the table itself, only the job that builds it can be a cause.
+                if _name(upstream) != name or (_builder(cause.unit) and not _builder(unit)):
                     found[cause.incident.id] = cause
         alike: dict[str, Cause] = {}  # segments of one check, or one table in two suites
         for cause in sorted(found.values(), key=_unlikeliness):
@@ -77,7 +77,7 @@ class Causes:
             return []
         reached = self._children.reach(relation)
         exposures = (f"{e} (exposure)" for r in reached for e in self._readers.neighbours(r))
-        tables = (_name(r) for r in reached if unit.monitor == "dbt" or _name(r) != _name(relation))
+        tables = (_name(r) for r in reached if _builder(unit) or _name(r) != _name(relation))
         return list(dict.fromkeys([*exposures, *tables]))
 
     def notes(self, unit: UnitId, incident: Incident) -> Iterator[str]:
@@ -110,6 +110,10 @@ class Causes:
     @cached_property
     def _troubled(self) -> _Graph:
         return _Graph((c.incident.finding.relation or "", id) for id, c in self._open.items())
+
+
+def _builder(unit: UnitId) -> str | None:
+    return MONITORS[unit.monitor].builder
 
 
 def _name(relation: str) -> str:

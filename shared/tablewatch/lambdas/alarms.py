@@ -31,16 +31,16 @@ class Alarms:
             return
         # Causes that differ only in a number, such as a key or a count, are one trouble.
         name = sha1(f"{title}\n{re.sub(r'[0-9][0-9a-f]*', '', cause)}".encode()).hexdigest()
-        sounded = Documents(self.store, "alarm", float)
+        sounded = Documents(self.store, "alarm", float, disposable=True)
         with suppress(Conflict), self.store.lease(f"alarm/{name}", 60):
             last, now = sounded.get(name), self.store.clock()
-            if not last or now - last.value >= self.repeat.total_seconds():
+            if not last or abs(now - last.value) >= self.repeat.total_seconds():
                 self._publish(self.topic, title, cause, unit)
                 sounded.put(name, now, last)
 
     def _publish(self, topic: str, title: str, cause: str, unit: object) -> None:
         title = f"tablewatch {self.environment}: {title}"
         lines = [title, "", f"Cause: {cause[:_MAX_CAUSE]}", *([f"Met by: {unit}"] if unit else [])]
-        lines += ["", f"It is tried at each tick, and raised again after {duration(self.repeat)}."]
+        lines += ["", f"If it lasts, it is raised again after {duration(self.repeat)}."]
         with explained("publish to the alarms topic"):
             publish_paced(self.store, topic, Subject=subject(title), Message="\n".join(lines))

@@ -18,13 +18,15 @@ from tablewatch.lambdas import concurrency
 from tablewatch.lambdas.entry import Handler, Json, deadline, entry_point
 from tablewatch.lambdas.host import Host
 from tablewatch.lambdas.telemetry import count, logger
-from tablewatch.model.errors import BadInput, nearest
+from tablewatch.model.errors import BadInput, Failure, nearest
 from tablewatch.model.log import NOUNS, Entry, UnitId
 from tablewatch.model.units import Listing
-from tablewatch.pipeline.dispatch import agenda
+from tablewatch.pipeline.dispatch import agenda, describe_lost
+from tablewatch.pipeline.repair import repair_all
 from tablewatch.pipeline.running import Pipeline, Report, Topic
 from tablewatch.pipeline.sns import SnsTopic
-from tablewatch.store.base import Conflict
+from tablewatch.store.base import Conflict, Missing
+from tablewatch.store.formats import DamagedState
 
 _SECONDS_TO_COMMIT = 60
 _CLOCK_SKEW = timedelta(minutes=1)
@@ -38,6 +40,9 @@ class Request(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     unit: str | None = None
     time: Instant | None = None
     retire: bool = False
+    due: Instant | None = None
+    """The slot or the retry that the run is for, where that is before `time`."""
+    repair: bool = False
     ticks: list[Instant] = []
     then: list["Request"] = []
     """Runs to start after this one, one at a time."""
@@ -64,10 +69,13 @@ class Monitor:
         now = datetime.now(UTC)
         if max([request.time or now, *request.ticks]) > now + _CLOCK_SKEW:
             raise BadInput("the event's time is in the future, and would hold up later runs")
+        if request.repair:
+            journal, environment = self._deployment.journal, self.host.environment
+            return {"repaired": repair_all(journal, self.name, environment)}
         if request.unit is not None:
             unit = UnitId(self.name, request.unit)
             try:
-                return self._run(unit, request.time or now, request.retire)
+                return self._run(unit, request.time or now, request)
             finally:
                 if request.then and concurrency.has_room(self.host.store, self.name):
                     self._start(request.then)
@@ -77,8 +85,9 @@ class Monitor:
     def _tick(self, now: datetime) -> list[str]:
         listing = self._listing(now)
         due = agenda(self._deployment.journal, self.name, listing, now)
-        runs = {unit: Request(unit.name, slot) for unit, slot in due.start.items()}
-        runs |= {unit: Request(unit.name, now, retire=True) for unit in due.retire}
+        runs = {unit: Request(unit.name, s.time, due=s.due) for unit, s in due.start.items()}
+        if not due.lost or self._warn_of(due.lost):
+            runs |= {unit: Request(unit.name, now, retire=True) for unit in due.retire}
         chains = self._chains(runs.keys(), listing, now)
         with ThreadPoolExecutor(1 if self.host.local else 16) as pool:
             starts = [pool.submit(self._start, [runs[unit] for unit in chain]) for chain in chains]
@@ -88,6 +97,15 @@ class Monitor:
             start.result()
         count("Ticks")
         return [unit.name for chain in chains for unit in chain]
+
+    def _warn_of(self, lost: list[UnitId]) -> bool:
+        """Returns whether the alarm went out. Until it has, no unit is retired."""
+        try:
+            self.host.alarms.sound(f"the {self.name} function has lost units", describe_lost(lost))
+        except Failure as failure:
+            logger.error("cannot raise an alarm", cause=failure.cause)
+            return False
+        return True
 
     def _chains(self, due: Set[UnitId], listing: Listing, now: datetime) -> list[list[UnitId]]:
         if self.host.local:
@@ -111,7 +129,7 @@ class Monitor:
                 Payload=msgspec.json.encode(run),
             )
 
-    def _run(self, unit: UnitId, time: datetime, retire: bool) -> Json:
+    def _run(self, unit: UnitId, time: datetime, request: Request) -> Json:
         entries: list[Entry] = []
         pipeline = Pipeline(
             self._deployment.journal,
@@ -122,9 +140,12 @@ class Monitor:
             delivers=not self.host.local,
         )
         try:
-            report, busy = self._follow(pipeline, unit, time, retire), False
+            report, busy = self._follow(pipeline, unit, time, request), False
         except Conflict:
             report, busy = Report(), True
+        except (DamagedState, Missing) as damage:
+            self.host.alarms.sound("the stored state is damaged", damage.cause, unit)
+            raise
         for trouble in report.troubles:
             self.host.alarms.sound(f"the {self.name} function is behind", trouble.cause, unit)
         statuses = sum((Counter(entry.statuses) for entry in entries), Counter[str]())
@@ -140,10 +161,10 @@ class Monitor:
         count("Commits", report.commits)
         return summary
 
-    def _follow(self, pipeline: Pipeline, unit: UnitId, time: datetime, retire: bool) -> Report:
+    def _follow(self, pipeline: Pipeline, unit: UnitId, time: datetime, request: Request) -> Report:
         listing = self._listing(time)
         units = {listed.id.name: listed for listed in listing.units}
-        if retire:
+        if request.retire:
             # A deploy since the tick may have brought the unit back.
             gone = unit.name not in units and not listing.problems
             return pipeline.retire(unit, time) if gone else Report()
@@ -151,7 +172,7 @@ class Monitor:
             where = f"in {self.host.environment}{nearest(unit.name, units)}"
             raise BadInput(f"there is no {NOUNS[self.name]} `{unit.name}` {where}")
         stage_lake(self._deployment, time)
-        return pipeline.run(units[unit.name], time)
+        return pipeline.run(units[unit.name], time, request.due)
 
     def _listing(self, time: datetime) -> Listing:
         listing = wiring.units(self._deployment, self.name)

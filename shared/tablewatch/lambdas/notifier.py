@@ -18,16 +18,20 @@ from tablewatch.lambdas.telemetry import count, logger
 from tablewatch.model.errors import Failure, TransientError, as_failure
 from tablewatch.model.log import UnitId
 from tablewatch.notify.destinations import destinations
+from tablewatch.notify.former_pager import AlertsLeftOpen
 from tablewatch.notify.notifier import Notifier
 from tablewatch.pipeline.sns import WAKE
-from tablewatch.store.base import Conflict, Missing
+from tablewatch.store.base import Conflict
+from tablewatch.store.formats import DamagedState
 
 _SECONDS_TO_RECORD = 45
 _LONGEST_PAUSE_SECONDS = 900
 _TRIES = 12
 """The queue's `maxReceiveCount`. The pauses between that many tries add up to about an hour."""
+_PAUSE_AFTER_TIMEOUT_SECONDS = 30
+"""Otherwise every batch on the queue would wait for the same silent destination in turn."""
 
-_PASSING = (TransientError, Conflict, Missing, AwsFailure)
+_PASSING = (TransientError, AwsFailure)
 """What another try may cure. Any other failure of a destination is a refusal."""
 
 
@@ -49,8 +53,10 @@ def _work(host: Host, event: Json, context: LambdaContext) -> Json:
     notifier = Notifier(
         deployment.journal,
         host.settings,
+        deployment.secrets,
         destinations(host.settings, deployment.secrets),
         os.environ.get("TABLEWATCH_REPORT_URL"),
+        pause_after_timeout=_PAUSE_AFTER_TIMEOUT_SECONDS,
     )
     again, by_unit = [], defaultdict[UnitId, list[tuple[Json, WakeUp]]](list)
     for record in event["Records"]:
@@ -81,8 +87,12 @@ def _deliver(
                 passing.append(failure)
                 if unit in last_try:  # the dead letters' alarm is quiet if older ones set it off
                     host.alarms.sound(f"destination `{name}` is down", failure.cause, unit)
+            elif isinstance(failure, AlertsLeftOpen):
+                host.alarms.sound(f"destination `{name}` has alerts left open", failure.cause, unit)
             else:
                 host.alarms.sound(f"destination `{name}` refuses messages", failure.cause, unit)
+    except DamagedState as damage:
+        host.alarms.sound("the stored state is damaged", damage.cause, unit)
     except Exception as error:
         passing.append(as_failure(error))
         logger.error("cannot deliver", unit=str(unit), cause=passing[-1].cause)

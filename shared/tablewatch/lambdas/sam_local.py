@@ -15,17 +15,16 @@ from tablewatch.model.log import UnitId
 from tablewatch.model.schedule import Schedule
 from tablewatch.model.units import Observation, Run, Unit
 from tablewatch.notify.channels.console import Console
-from tablewatch.notify.destinations import Destination
+from tablewatch.notify.destinations import terminal
 from tablewatch.notify.direct import DirectTopic
-from tablewatch.notify.message import Audience
 from tablewatch.notify.notifier import Notifier
 from tablewatch.pipeline.running import Pipeline
 
 
 def printer(deployment: Deployment, now: datetime) -> DirectTopic:
     send = partial(Console().send, secret=deployment.secrets.of("terminal"))
-    terminal = Destination("(terminal)", send, Audience.ROWS, takes_all=True)
-    return DirectTopic(Notifier(deployment.journal, deployment.settings, [terminal]), now)
+    journal, settings, secrets = deployment.journal, deployment.settings, deployment.secrets
+    return DirectTopic(Notifier(journal, settings, secrets, [terminal(send)]), now)
 
 
 def failed_dbt_build(deployment: Deployment, time: datetime) -> Unit:

@@ -31,6 +31,10 @@ class TransientError(Failure):
         """How many seconds the service asked us to wait, if it did."""
 
 
+class NoAnswer(TransientError):
+    """A service took the connection, and then did not answer within the time limit."""
+
+
 class Unauthorized(Failure):
     """A service turned down the credentials."""
 

@@ -8,6 +8,12 @@ def relation(catalog: str | None, name: str) -> str:
     return f"{(catalog or '').replace('.', '-')}.{name}".lower()
 
 
+def split_relation(relation: str) -> tuple[str, str]:
+    """Its catalog, which may be empty, and its `schema.table`."""
+    catalog, _, name = relation.partition(".")
+    return catalog, name
+
+
 class Lineage(Struct, kw_only=True, omit_defaults=True):
     scope: str = ""
     """It replaces the unit's earlier lineage of this scope, such as one dbt environment."""

@@ -9,8 +9,26 @@ from tablewatch.model.changes import ChangeSet
 from tablewatch.model.findings import Key
 from tablewatch.model.incidents import Closure, Incident
 
-NOUNS = {"checks": "suite", "watches": "watch", "dbt": "account"}
-"""The monitors, and what each calls its units."""
+
+class Monitor(NamedTuple):
+    """What the shared layers need to know of a monitor, so that none of them tests its name."""
+
+    noun: str
+    """What it calls its units."""
+    label: str
+    """Stands before a unit's name in a message."""
+    builder: str | None = None
+    """The tool, if its findings are about the jobs that build tables rather than the tables."""
+    several_checks: bool = False
+    """Whether a table stays monitored when one of its findings is removed."""
+
+
+MONITORS = {
+    "checks": Monitor("suite", "Suite", several_checks=True),
+    "watches": Monitor("watch", "Watch"),
+    "dbt": Monitor("account", "dbt", builder="dbt"),
+}
+NOUNS = {name: monitor.noun for name, monitor in MONITORS.items()}
 
 
 class UnitId(NamedTuple):
@@ -30,7 +48,7 @@ class Usage(Struct):
 
 
 class Entry(Struct, kw_only=True):
-    """One commit's account of its unit. It lists all open incidents, so it stands alone."""
+    """What one commit says of its unit. It lists all open incidents, so it stands alone."""
 
     unit: UnitId
     number: int
@@ -53,7 +71,7 @@ class Entry(Struct, kw_only=True):
         return bool(self.open or self.closed or self.changes)
 
 
-class Parcel(Struct, array_like=True):
+class QueueItem(Struct, array_like=True):
     """A commit's blob, kept until the consumer whose queue holds it has dealt with it."""
 
     number: int
@@ -61,7 +79,7 @@ class Parcel(Struct, array_like=True):
     blob: str
     refers_to: list[str] = []
     delivers: bool = True
-    """False for a local run's without `--send`, which no destination is waiting for."""
+    """False for a local run without `--send`, which waits for a later run that has it."""
 
 
 class Commit(Struct, kw_only=True):
@@ -73,11 +91,15 @@ class Commit(Struct, kw_only=True):
     entry: str
     memory: str | None = None
     keeps: list[str] = []
-    queues: dict[str, list[Parcel]] = {}
+    queues: dict[str, list[QueueItem]] = {}
     lineage: dict[str, str] = {}
     """A blob for each scope."""
     scheduled: bool = True
     retired: bool = False
+    retry_at: datetime | None = None
+    """When to run again without waiting for the schedule, after an error that may pass."""
+    retries: int = 0
+    """How many runs in a row have met such an error."""
 
 
 class Cursor(Struct, order=True, frozen=True):

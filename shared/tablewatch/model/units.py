@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
+from enum import Enum
 from typing import Any, Protocol
 
 from tablewatch.model.changes import ChangeSet
@@ -46,8 +47,20 @@ class Run(Protocol):
 
     def read(self, blob: str, start: int = 0, end: int | None = None) -> bytes: ...
 
+    def location(self, blob: str) -> str:
+        """Where a person would find the blob."""
+
     def write(self, name: str, data: bytes) -> str:
         """Store a blob and give its key. It lasts while a commit refers to it."""
+
+
+class Retry(Enum):
+    """Whether to run again before the next slot. The value is the longest wait between tries."""
+
+    NO = None
+    SOON = timedelta(hours=1)
+    """For an outage that stopped the run before it read anything, which makes a try cheap."""
+    LESS_AND_LESS_OFTEN = timedelta(days=7)
 
 
 @dataclass
@@ -71,10 +84,11 @@ class Observation:
     """When it happened, where that is not the run's time."""
     final: bool = True
     """False while more is to follow. Only the last shows that the unit as a whole works."""
+    retry: Retry = Retry.NO
 
 
 @dataclass(frozen=True)
-class Shipment:
+class ExportBatch:
     """One commit's attachment on its way out. It may be handed over more than once."""
 
     number: int
@@ -92,7 +106,7 @@ class Export:
 
     name: str
     attachment: str
-    send: Callable[[Shipment], None]
+    send: Callable[[ExportBatch], None]
     delivery: bool = False
     """Whether it goes to a destination. A run that may not deliver holds it, for up to a day."""
 
@@ -104,6 +118,8 @@ class Unit(ABC):
     schedule: Schedule
     owner: Owner = Owner()
     catalog: str | None = None
+    relation: str | None = None
+    """Set by a unit that reads one table, so that routes and silences on it cover its errors."""
     bundle: str | None = None
     """Set by units whose findings are rows of `dq_results`."""
     ordered_by_time: bool = True

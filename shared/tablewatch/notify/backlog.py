@@ -9,10 +9,9 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from tablewatch.model.incidents import Closure, Incident
-from tablewatch.model.log import Entry, Parcel
+from tablewatch.model.log import Entry, QueueItem
 from tablewatch.notify.routes import Router, Routing, subject_of
 from tablewatch.store.base import Store
-from tablewatch.store.formats import unpack
 
 LONG_BACKLOG = 10
 """More entries than this are told as one: how things stand, and what came and went."""
@@ -31,7 +30,7 @@ class _Closures(Struct):
 
 
 class Backlog:
-    def __init__(self, store: Store, queue: list[Parcel], router: Router) -> None:
+    def __init__(self, store: Store, queue: list[QueueItem], router: Router) -> None:
         self.queue = queue
         self.router = router
         self._store = store
@@ -43,12 +42,12 @@ class Backlog:
         standing = {(i.id, i.seen_in) for i in self.read(self.queue[-1]).entry.open}
         return standing.isdisjoint((i.id, i.seen_in) for i in incidents)
 
-    def read(self, parcel: Parcel) -> Routed:
+    def read(self, item: QueueItem) -> Routed:
         with self._lock:
-            return self._cached(parcel.blob)
+            return self._cached(item.blob)
 
     def after(self, number: int) -> Iterator[Routed]:
-        unread = [parcel for parcel in self.queue if parcel.number > number]
+        unread = [item for item in self.queue if item.number > number]
         if len(unread) <= LONG_BACKLOG:
             yield from map(self.read, unread)
             return
@@ -56,11 +55,11 @@ class Backlog:
             closed = [closure for some in pool.map(self._closures, unread) for closure in some]
         yield self._routed(unread[-1].blob, closed)
 
-    def _closures(self, parcel: Parcel) -> list[Closure]:
-        return unpack(self._store.read_blob(parcel.blob), _Closures).closed
+    def _closures(self, item: QueueItem) -> list[Closure]:
+        return self._store.read(item.blob, _Closures).closed
 
     def _routed(self, blob: str, closed: list[Closure] | None = None) -> Routed:
-        entry = unpack(self._store.read_blob(blob), Entry)
+        entry = self._store.read(blob, Entry)
         entry.closed = closed or entry.closed
         incidents = [*entry.open, *(closure.incident for closure in entry.closed)]
         route = self.router.route

@@ -1,6 +1,9 @@
 """What a kind of destination is: its options in the settings, and a way to send."""
 
+from hashlib import sha1
 from typing import ClassVar, Protocol
+
+from msgspec import Struct
 
 from tablewatch.config.decoding import Section
 from tablewatch.config.fields import Name
@@ -23,8 +26,20 @@ class Sender(Protocol):
         """May give a handle, which later messages about the same group carry in `threads`."""
 
 
-class Resolver(Protocol):
-    def __call__(self, environment: str, unit: UnitId, group: str) -> None: ...
+class PagerTarget(Struct, frozen=True):
+    """Where a pager's alerts were opened. It is stored with them."""
+
+    options: str
+    """The destination's settings, as JSON."""
+    secret: str
+    """The secret's name."""
+    key_digest: str
+    """Shows whether the secret still holds the same key, without revealing it."""
+
+
+def alert_key(environment: str, unit: UnitId, group: str) -> str:
+    """Identifies a group's alert at a pager."""
+    return "tablewatch-" + sha1(repr((environment, *unit, group)).encode()).hexdigest()
 
 
 class Channel(Section, kw_only=True):
@@ -59,5 +74,8 @@ class Pager(Channel, kw_only=True):
 
     takes_test_message = False  # it would wake somebody
 
-    def resolve(self, environment: str, unit: UnitId, group: str, secret: Secret) -> None:
+    def target(self, secret: Secret) -> PagerTarget:
+        raise NotImplementedError
+
+    def resolve(self, key: str, secret: Secret) -> None:
         raise NotImplementedError

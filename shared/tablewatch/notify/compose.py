@@ -1,4 +1,4 @@
-"""Makes a notice, or a watch's changes, into a message for one audience."""
+"""Writes the message that is due, or one about a watch's changes, for one audience."""
 
 import re
 from collections import Counter, defaultdict
@@ -12,9 +12,9 @@ from typing import Any
 from tablewatch.model.changes import Change, ChangeSet
 from tablewatch.model.findings import Finding, Owner, Severity
 from tablewatch.model.incidents import ERRORS, Incident
-from tablewatch.model.log import NOUNS, Entry
+from tablewatch.model.log import MONITORS, NOUNS, Entry
 from tablewatch.model.words import count, moment, one_line, some, tally
-from tablewatch.notify.ledger import Notice, Reason
+from tablewatch.notify.delivery_state import DueMessage, Reason
 from tablewatch.notify.message import Audience, Kind, Line, Link, Mention, Message
 from tablewatch.notify.text import clip
 from tablewatch.notify.wording import REMOVED, Wording, change_line, kind_of_change, outcome
@@ -36,17 +36,17 @@ class Composer:
     handles: Mapping[str, str]
     hints: Callable[[Incident], tuple[str, ...]]
 
-    def notice(
-        self, notice: Notice, told: Container[str], threads: list[str], mentions: list[str]
+    def incidents(
+        self, due: DueMessage, told: Container[str], threads: list[str], mentions: list[str]
     ) -> Message:
-        if notice.group is None:
-            return self._closures(notice, threads)
-        wording, news = Wording(self.audience), {incident.id for incident in notice.news}
-        members = notice.news + [incident for incident in notice.members if incident.id not in news]
+        if due.group is None:
+            return self._closures(due, threads)
+        wording, news = Wording(self.audience), {incident.id for incident in due.news}
+        members = due.news + [incident for incident in due.members if incident.id not in news]
         findings = [incident.finding for incident in members]
         still = "" if news else "still "
         hints = {incident.id: self.hints(incident) for incident in members[:_MAX_HINTED]}
-        if notice.group == ERRORS:
+        if due.group == ERRORS:
             kind, title = Kind.ERROR, f"{_subjects(findings)} {still}could not be checked"
             lines = wording.errors(members, hints)
             total = len(lines)
@@ -55,14 +55,14 @@ class Composer:
             kind, title = Kind.FAILURE, f"{headline}: {_subjects(findings)} {still}failing"
             number, total = self.entry.number, len(members)
             lines = [wording.failure(i, i.opened_in < number, hints) for i in members[:MAX_LINES]]
-        if notice.reason is Reason.REMINDER:
+        if due.reason is Reason.REMINDER:
             title += ", a reminder"
         elif 0 < len(news) < len(members):
             title += f", {len(news):,} new"
         critical = any(finding.severity is Severity.CRITICAL for finding in findings)
-        opened = [incident for incident in notice.news if incident.id not in told]
+        opened = [incident for incident in due.news if incident.id not in told]
         return self._message(
-            (notice.group, members[0].id, len(news)),
+            (due.group, members[0].id, len(news)),
             kind,
             title,
             members,
@@ -70,7 +70,7 @@ class Composer:
             total,
             severity=Severity.CRITICAL if critical else Severity.WARNING,
             mentions=self._mentions(mentions),
-            group=notice.group,
+            group=due.group,
             quiet=not news,
             threads=threads,
             transitions=partial(wording.transitions, opened, ()),
@@ -107,23 +107,23 @@ class Composer:
             rows=rows if shown else None,
         )
 
-    def _closures(self, notice: Notice, threads: list[str]) -> Message:
-        wording, closed = Wording(self.audience), notice.closed
+    def _closures(self, due: DueMessage, threads: list[str]) -> Message:
+        wording, closed = Wording(self.audience), due.closed
         incidents = [closure.incident for closure in closed]
         ended = defaultdict(list)
         for closure in closed:
             ended[outcome(closure)].append(closure.incident.finding)
-        if flapped := notice.reason is Reason.FLAPPED:
+        if flapped := due.reason is Reason.FLAPPED:
             subjects = _subjects([incident.finding for incident in incidents])
             title = f"{subjects} failed, then {' or '.join(ended)}, while alerts were held up"
             lines = wording.spells(closed)
         else:
             title = ", ".join(f"{_subjects(findings)} {verb}" for verb, findings in ended.items())
-            if self.entry.unit.monitor == "checks" and [*ended] == [REMOVED]:  # others may remain
+            if MONITORS[self.entry.unit.monitor].several_checks and [*ended] == [REMOVED]:
                 title += f" for {some([*dict.fromkeys(i.finding.key.check for i in incidents)])}"
             lines = [wording.closure(closure) for closure in closed[:MAX_LINES]]
         return self._message(
-            notice.reason.name,
+            due.reason.name,
             Kind.RESOLVED,
             title,
             incidents,
@@ -156,8 +156,7 @@ class Composer:
             "Severity": content.get("severity"),
             "Environment": entry.environment.upper(),
             "Catalog": entry.catalog,
-            # A dbt unit may be an account or an ingested project.
-            "dbt" if monitor == "dbt" else NOUNS[monitor].capitalize(): entry.unit.name,
+            MONITORS[monitor].label: entry.unit.name,
             "Check": ", ".join(checks) if kind is Kind.FAILURE else None,
             "Team": ", ".join(_distinct(owner.team for owner in owners)),
             "Time": moment(entry.time),

@@ -3,15 +3,35 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
+from tablewatch.config import nodes
 from tablewatch.config.decoding import decode
 from tablewatch.config.fields import listed
+from tablewatch.config.nodes import Node
 from tablewatch.config.settings import Settings
-from tablewatch.credentials import Secrets
-from tablewatch.notify.channel import Channel, Pager, Resolver, Sender
+from tablewatch.credentials import Secret, Secrets
+from tablewatch.model.log import UnitId
+from tablewatch.notify.channel import Channel, Pager, PagerTarget, Sender, alert_key
 from tablewatch.notify.channels import CHANNELS
 from tablewatch.notify.channels.console import Console
 from tablewatch.notify.message import Audience
 from tablewatch.notify.routes import defaults
+
+TERMINAL, _CONSOLE, _MONITORS = "(terminal)", "(console)", "(monitors)"
+
+
+@dataclass(frozen=True)
+class BoundPager:
+    """A pager together with its secret."""
+
+    channel: Pager
+    secret: Secret
+    environment: str
+
+    def target(self) -> PagerTarget:
+        return self.channel.target(self.secret)
+
+    def resolve(self, unit: UnitId, group: str) -> None:
+        self.channel.resolve(alert_key(self.environment, unit, group), self.secret)
 
 
 @dataclass(frozen=True)
@@ -23,26 +43,44 @@ class Destination:
     """Whether it gets every message, whatever the routes say."""
     for_monitors: bool = False
     """Whether it stands for each watch's own recipients."""
-    resolve: Resolver | None = None
+    pager: BoundPager | None = None
+    removed: bool = False
+    """True for one that has left the settings. It is sent nothing, but may have open alerts."""
+
+
+def is_built_in(name: str) -> bool:
+    """Whether the destination only prints, and so is owed nothing by a later run."""
+    return name in (TERMINAL, _CONSOLE)
+
+
+def terminal(send: Sender) -> Destination:
+    return Destination(TERMINAL, send, Audience.ROWS, takes_all=True)
+
+
+def removed_destination(name: str) -> Destination:
+    return Destination(name, lambda message: None, Audience.LOGS, removed=True)
 
 
 def channels(settings: Settings) -> dict[str, Channel]:
     found = {}
     routed = {*defaults(settings), *(name for r in settings.routes for name in listed(r.to))}
     for name, node in settings.destinations.items():
-        what = f"destination `{name}`"
-        kind, options = CHANNELS.typed(node, what)
-        found[name] = decode(options, kind, what)
+        found[name] = _channel(node, f"destination `{name}`")
         if name in routed and not found[name].routable:
-            raise node.error(f"{what} needs `to`, since alerts can be routed to it")
+            raise node.error(f"destination `{name}` needs `to`, since alerts can be routed to it")
     return found
+
+
+def channel_from(options: str) -> Channel:
+    """From the JSON of a `PagerTarget`."""
+    return _channel(nodes.parse(options.encode(), "the state", is_json=True), "a former pager")
 
 
 def destinations(settings: Settings, secrets: Secrets, consoles: bool = True) -> list[Destination]:
     """`consoles` is false for a caller that prints every message itself."""
     configured = channels(settings)
     if consoles and not configured:
-        return [replace(destination("(console)", Console(), secrets), takes_all=True)]
+        return [replace(destination(_CONSOLE, Console(), secrets), takes_all=True)]
     found = {
         name: destination(name, channel, secrets)
         for name, channel in configured.items()
@@ -51,14 +89,15 @@ def destinations(settings: Settings, secrets: Secrets, consoles: bool = True) ->
     mailers = [found[name].send for name, channel in configured.items() if channel.takes_recipients]
     if not (settings.mail_watch_monitors and mailers):
         return list(found.values())
-    return [
-        *found.values(),
-        Destination("(monitors)", mailers[0], Audience.ROWS, for_monitors=True),
-    ]
+    return [*found.values(), Destination(_MONITORS, mailers[0], Audience.ROWS, for_monitors=True)]
 
 
 def destination(name: str, channel: Channel, secrets: Secrets) -> Destination:
     secret = secrets.of(name, channel.secret)
-    resolve = partial(channel.resolve, secret=secret) if isinstance(channel, Pager) else None
-    send = partial(channel.send, secret=secret)
-    return Destination(name, send, channel.audience, resolve=resolve)
+    pager = BoundPager(channel, secret, secrets.environment) if isinstance(channel, Pager) else None
+    return Destination(name, partial(channel.send, secret=secret), channel.audience, pager=pager)
+
+
+def _channel(node: Node, what: str) -> Channel:
+    kind, options = CHANNELS.typed(node, what)
+    return decode(options, kind, what)

@@ -1,25 +1,69 @@
 """Delivery on a laptop, where a commit reaches the notifier by a plain call."""
 
-from dataclasses import dataclass, field
+from collections import Counter
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import datetime
 
-from tablewatch.model.errors import Failure
+from tablewatch.model.errors import Failure, TransientError
 from tablewatch.model.log import Entry, UnitId
-from tablewatch.notify.notifier import Notifier
+from tablewatch.notify.destinations import TERMINAL, Destination
+from tablewatch.notify.notifier import Notifier, UnitDelivery
+
+_MAX_FAILURES_IN_A_ROW = 2
 
 
-@dataclass
 class DirectTopic:
-    """In place of SNS and SQS, where the notifier is in the same process."""
+    """Takes the place of SNS and SQS.
 
-    notifier: Notifier
-    now: datetime
-    undelivered: dict[tuple[UnitId, str], Failure] = field(default_factory=dict)
+    Each destination has a thread of its own, so a slow one delays neither the others nor the next
+    unit. Call `finish` to wait for them.
+    """
+
+    def __init__(self, notifier: Notifier, now: datetime) -> None:
+        self._notifier = notifier
+        self._now = now
+        self._threads: dict[str, ThreadPoolExecutor] = {}
+        self._under_way: dict[UnitId, tuple[UnitDelivery, list[Future[None]]]] = {}
+        self._failures_in_a_row = Counter[str]()
+        self._troubles: dict[tuple[UnitId, str], Failure] = {}
 
     def publish(self, entry: Entry) -> None:
         self.wake(entry.unit)
 
     def wake(self, unit: UnitId) -> None:
-        if not any(behind == unit for behind, _ in self.undelivered):
-            failures = self.notifier.deliver(unit, self.now)
-            self.undelivered |= {(unit, name): failure for name, failure in failures.items()}
+        self._finish(unit)
+        if not (work := self._notifier.prepare(unit, self._now)):
+            return
+        sends = []
+        for destination in work.destinations:
+            if destination.name == TERMINAL:  # at once, so that it prints beneath its own results
+                work.serve(destination)
+            elif (unit, destination.name) not in self._troubles:
+                thread = self._threads.setdefault(destination.name, ThreadPoolExecutor(1))
+                sends.append(thread.submit(self._serve, work, destination))
+        self._under_way[unit] = work, sends
+        if not sends:
+            self._finish(unit)
+
+    def finish(self) -> dict[tuple[UnitId, str], Failure]:
+        """Wait for every send. Returns what went wrong, by unit and destination."""
+        for unit in list(self._under_way):
+            self._finish(unit)
+        return self._troubles
+
+    def _serve(self, work: UnitDelivery, destination: Destination) -> None:
+        name = destination.name
+        if self._failures_in_a_row[name] >= _MAX_FAILURES_IN_A_ROW:
+            work.troubles[name] = TransientError("it is down, so its messages wait for a later run")
+            return
+        work.serve(destination)
+        failed = isinstance(work.troubles.get(name), TransientError)
+        self._failures_in_a_row[name] = self._failures_in_a_row[name] + 1 if failed else 0
+
+    def _finish(self, unit: UnitId) -> None:
+        if unit in self._under_way:
+            work, sends = self._under_way.pop(unit)
+            for send in sends:
+                send.result()
+            self._troubles |= {(unit, name): failure for name, failure in work.troubles.items()}
+            work.finish()

@@ -36,4 +36,5 @@ class Hints:
         lineages = list(self._journal.lineages(heads))
         others = [head for head in heads if lineages and head.unit != entry.unit]
         with ThreadPoolExecutor(_READERS) as pool:
-            return Causes([*pool.map(self._journal.latest, others), entry], lineages)
+            entries = filter(None, pool.map(self._journal.latest_if_readable, others))
+            return Causes([*entries, entry], lineages)

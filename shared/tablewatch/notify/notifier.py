@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from tablewatch.config.settings import Settings
+from tablewatch.credentials import Secrets
 from tablewatch.model.errors import Failure, as_failure
-from tablewatch.model.log import NOTIFIER, Cursor, Parcel, UnitId
+from tablewatch.model.log import NOTIFIER, Cursor, QueueItem, UnitId
 from tablewatch.notify.backlog import Backlog
-from tablewatch.notify.courier import Courier, Round
-from tablewatch.notify.destinations import Destination
+from tablewatch.notify.delivery import Delivery, DeliveryContext
+from tablewatch.notify.destinations import Destination, is_built_in, removed_destination
 from tablewatch.notify.hints import Hints
 from tablewatch.notify.recipients import Mailing, MonitorEdits, stored_edits
 from tablewatch.notify.routes import Router
@@ -23,52 +24,36 @@ from tablewatch.store.journal import Journal, pending, slug
 class Notifier:
     journal: Journal
     settings: Settings
+    secrets: Secrets
     destinations: list[Destination]
     report_url: str | None = None
     delivers: bool = True
-    """False for a local run that only prints. What a run meant to deliver then stays queued."""
+    """False for a local run that only prints. What destinations are owed then stays queued."""
+    pause_after_timeout: float = 0
+    """How many seconds to leave a destination alone after it has not answered in time."""
 
     def deliver(
         self, unit: UnitId, now: datetime, deadline: float | None = None
     ) -> dict[str, Failure]:
-        """Gives the destinations that had trouble, and why. Safe to repeat or overlap."""
+        """Returns the destinations that had trouble, and why. Safe to repeat or overlap."""
+        if not (work := self.prepare(unit, now, deadline)):
+            return {}
+        with ThreadPoolExecutor(len(work.destinations) or 1) as pool:
+            list(pool.map(work.serve, work.destinations))
+        work.finish()
+        return self.deliver(unit, now, deadline) if work.was_overtaken() else work.troubles
+
+    def prepare(
+        self, unit: UnitId, now: datetime, deadline: float | None = None
+    ) -> "UnitDelivery | None":
+        """None when nothing is queued."""
         head, cursors = self.journal.head(unit), self.journal.cursors(unit)
         if not head or not (queue := pending(head.value, cursors, NOTIFIER)):
-            return {}
-        delivered = cursors.get(NOTIFIER, Cursor()).number
-        shared, starts = self._round(unit, queue, now, deadline), self._starts(unit, queue)
-        has_changes = any(parcel.refers_to for parcel in queue)
-        destinations = [d for d in self.destinations if has_changes or not d.for_monitors]
-        troubles: dict[str, Failure] = {}
-
-        def serve(destination: Destination) -> int:
-            courier = Courier(shared, destination)
-            try:
-                reached = courier.catch_up(max(starts[destination.name], delivered))
-            except Exception as error:
-                troubles[destination.name], reached = as_failure(error), delivered
-            if courier.refusal:
-                troubles[destination.name] = courier.refusal
-            return reached
-
-        with ThreadPoolExecutor(len(destinations)) as pool:
-            reached = min(pool.map(serve, destinations))
-        if not self.delivers:
-            reached = min([reached, *(parcel.number - 1 for parcel in queue if parcel.delivers)])
-        if reached > delivered:
-            self.journal.advance(unit, NOTIFIER, Cursor(reached))
-        swept = any(isinstance(trouble, Missing) for trouble in troubles.values())
-        if swept and self.journal.cursors(unit).get(NOTIFIER, Cursor()).number > delivered:
-            return self.deliver(unit, now, deadline)  # an overlapping round finished those entries
-        return troubles
-
-    def _round(
-        self, unit: UnitId, queue: list[Parcel], now: datetime, deadline: float | None
-    ) -> Round:
+            return None
         store, settings = self.journal.store, self.settings
         router = Router(settings, [silence.match for silence in active_silences(store, now)])
-        edits = stored_edits(store).value(slug(unit)) if unit.monitor == "watches" else None
-        return Round(
+        edits = stored_edits(store).value(slug(unit)) if _has_changes(queue) else None
+        context = DeliveryContext(
             store=store,
             unit=unit,
             backlog=Backlog(store, queue, router),
@@ -80,18 +65,78 @@ class Notifier:
             ),
             hints=Hints(self.journal),
             settings=settings,
+            secrets=self.secrets,
             report_url=settings.report_url or self.report_url,
             deadline=deadline,
+            pause_after_timeout=self.pause_after_timeout,
         )
+        return UnitDelivery(self, context, cursors.get(NOTIFIER, Cursor()).number)
 
-    def _starts(self, unit: UnitId, queue: list[Parcel]) -> dict[str, int]:
-        """Where each destination joined the log. A later arrival starts at the open incidents."""
 
-        keeps_absent = not self.delivers and any(parcel.delivers for parcel in queue)
+class UnitDelivery:
+    """Serve each of `destinations`, in any order and from any thread, and then `finish`."""
 
-        def enrolled(known: dict[str, int] | None) -> dict[str, int]:
-            start = queue[-1].number - 1 if known else 0
-            present = {d.name: (known or {}).get(d.name, start) for d in self.destinations}
-            return (known or {}) | present if keeps_absent else present
+    def __init__(self, notifier: Notifier, context: DeliveryContext, delivered: int) -> None:
+        self.troubles: dict[str, Failure] = {}
+        self._notifier = notifier
+        self._context = context
+        self._delivered = delivered
+        self._queue = queue = context.backlog.queue
+        self._reached: dict[str, int] = {}
+        # The stored name of this record is from before it had a plainer one.
+        self._all_starts = Documents(context.store, "roster", dict[str, int], disposable=True)
+        self._starts = self._all_starts.update(slug(context.unit), self._with_new_destinations)
+        present = notifier.destinations
+        self.destinations = [d for d in present if _has_changes(queue) or not d.for_monitors]
+        if notifier.delivers:
+            gone = self._starts.keys() - {destination.name for destination in present}
+            self.destinations += map(removed_destination, sorted(gone))
 
-        return Documents(self.journal.store, "roster", dict[str, int]).update(slug(unit), enrolled)
+    def serve(self, destination: Destination) -> None:
+        name, delivery = destination.name, Delivery(self._context, destination)
+        try:
+            self._reached[name] = delivery.catch_up(max(self._starts[name], self._delivered))
+        except Exception as error:
+            self.troubles[name] = as_failure(error)
+        if delivery.warning:
+            self.troubles[name] = delivery.warning
+
+    def finish(self) -> None:
+        """Let go of the entries that every destination has finished with."""
+        journal, unit = self._notifier.journal, self._context.unit
+        each = (self._reached.get(d.name, self._delivered) for d in self.destinations)
+        reached = min(each, default=self._queue[-1].number)
+        if not self._notifier.delivers:
+            reached = min(reached, self._before_first_owed())
+        if gone := {d.name for d in self.destinations if d.removed and self._reached.get(d.name)}:
+            self._all_starts.update(
+                slug(unit),
+                lambda starts: {n: s for n, s in (starts or {}).items() if n not in gone},
+            )
+        if reached > self._delivered:
+            journal.advance(unit, NOTIFIER, Cursor(reached))
+
+    def was_overtaken(self) -> bool:
+        """Whether an entry was missing because an overlapping delivery had finished with it."""
+        if not any(isinstance(trouble, Missing) for trouble in self.troubles.values()):
+            return False
+        cursors = self._notifier.journal.cursors(self._context.unit)
+        return cursors.get(NOTIFIER, Cursor()).number > self._delivered
+
+    def _with_new_destinations(self, starts: dict[str, int] | None) -> dict[str, int]:
+        """The entry after which each destination reads. A new one starts from the latest."""
+        start = self._queue[-1].number - 1 if starts else 0
+        return {d.name: start for d in self._notifier.destinations} | (starts or {})
+
+    def _before_first_owed(self) -> int:
+        """How far a run that only prints may move the cursor that all destinations share."""
+        queue, settings = self._queue, self._notifier.settings
+        if settings.destinations or not all(map(is_built_in, self._starts)):
+            return self._delivered
+        # The latest entry is kept while incidents are open, for a destination that is added later.
+        last = queue[-1].number - bool(self._context.backlog.read(queue[-1]).entry.open)
+        return min([last, *(item.number - 1 for item in queue if item.delivers)])
+
+
+def _has_changes(queue: list[QueueItem]) -> bool:
+    return any(item.refers_to for item in queue)

@@ -5,20 +5,20 @@ from datetime import timedelta
 
 from tablewatch.model.log import Entry
 from tablewatch.notify.compose import Composer
-from tablewatch.notify.ledger import Ledger
+from tablewatch.notify.delivery_state import DeliveryState
 from tablewatch.notify.message import Audience, Message
 
 
 class Preview:
     def __init__(self, repeat: timedelta) -> None:
-        self._ledger = Ledger()
+        self._state = DeliveryState()
         self._repeat = repeat
 
     def messages(self, entry: Entry) -> Iterator[Message]:
         """Entries are given in order."""
-        ledger, wanted = self._ledger, {incident.id for incident in entry.open}
+        state, wanted = self._state, {incident.id for incident in entry.open}
         composer = Composer(entry, Audience.ROWS, None, {}, lambda incident: ())
-        for notice in ledger.owed(entry, wanted, self._repeat):
-            yield composer.notice(notice, ledger.told, [], [])
-            ledger.record(entry, notice, None)
-        ledger.finish(entry, wanted)
+        for due in state.due(entry, wanted, self._repeat):
+            yield composer.incidents(due, state.told, [], [])
+            state.record_sent(entry, due, None)
+        state.finish(entry, wanted)

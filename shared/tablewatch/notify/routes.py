@@ -2,13 +2,32 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tablewatch.config.fields import fits, listed
 from tablewatch.config.settings import Match, Settings
 from tablewatch.model.changes import ChangeSet
 from tablewatch.model.findings import Finding
+from tablewatch.model.lineage import relation, split_relation
 from tablewatch.model.log import Entry
+
+
+class TableNames(NamedTuple):
+    """The names that a glob can know a table by, whichever monitor reports on it."""
+
+    reported: str
+    """As messages spell it. For a dbt node that is the node's name."""
+    relation: str | None
+
+    def fit(self, globs: Sequence[str]) -> bool:
+        if fits(self.reported, globs):
+            return True
+        catalog, name = split_relation(self.relation or ".")
+        # Only a glob of three parts sees the catalog, or `sales.*` would match a catalog `sales`.
+        in_full = [glob for glob in globs if glob.count(".") >= 2]
+        return bool(name) and (
+            fits(name, globs) or bool(in_full and fits(f"{catalog}.{name}", in_full))
+        )
 
 
 class Subject(NamedTuple):
@@ -19,7 +38,7 @@ class Subject(NamedTuple):
     unit: str
     catalog: str | None
     team: str | None
-    table: str
+    table: TableNames
     severity: str | None = None
     check: str | None = None
 
@@ -27,8 +46,11 @@ class Subject(NamedTuple):
 def subject_of(entry: Entry, about: Finding | ChangeSet) -> Subject:
     context = entry.environment, *entry.unit, entry.catalog, about.owner.team
     if isinstance(about, ChangeSet):
-        return Subject(*context, about.table)
-    return Subject(*context, about.key.table, about.severity, about.key.check)
+        parts = about.table.split(".")
+        in_lineage = relation(".".join(parts[:-2]), ".".join(parts[-2:]))
+        return Subject(*context, TableNames(about.table, in_lineage))
+    table = TableNames(about.key.table, about.relation)
+    return Subject(*context, table, about.severity, about.key.check)
 
 
 def matches(match: Match, subject: Subject) -> bool:
@@ -36,8 +58,9 @@ def matches(match: Match, subject: Subject) -> bool:
     return all(_allows(match, field, value) for field, value in pairs)
 
 
-def _allows(match: Match, field: str, value: str | None) -> bool:
-    return fits(value or "", listed(getattr(match, field)))
+def _allows(match: Match, field: str, value: TableNames | str | None) -> bool:
+    globs = listed(getattr(match, field))
+    return value.fit(globs) if isinstance(value, TableNames) else fits(value or "", globs)
 
 
 def defaults(settings: Settings) -> list[str]:
@@ -52,14 +75,17 @@ class Routing(NamedTuple):
 
 
 class Router:
-    """Judges each distinct value of a field once, as a bit for each route and silence it suits."""
+    """Routes thousands of incidents quickly, by matching each distinct value of a field only once.
+
+    The routes and silences are numbered, and a set of them is an integer with one bit for each.
+    """
 
     def __init__(self, settings: Settings, silences: Sequence[Match]) -> None:
         self.default = defaults(settings)
         self._routes = settings.routes
         self._matches = [*(route.match or Match() for route in settings.routes), *silences]
-        self._judges: list[tuple[int, Callable[[str | None], int]]] = [
-            (position, cache(partial(self._suited, field)))
+        self._matchers: list[tuple[int, Callable[[Any], int]]] = [
+            (position, cache(partial(self._allowing, field)))
             for position, field in enumerate(Subject._fields)
             if any(getattr(match, field) for match in self._matches)
         ]
@@ -67,11 +93,11 @@ class Router:
 
     def route(self, subject: Subject) -> Routing:
         bits = (1 << len(self._matches)) - 1
-        for position, judge in self._judges:
-            bits &= judge(subject[position])
+        for position, matcher in self._matchers:
+            bits &= matcher(subject[position])
         return self._routing(bits)
 
-    def _suited(self, field: str, value: str | None) -> int:
+    def _allowing(self, field: str, value: TableNames | str | None) -> int:
         return sum(_allows(match, field, value) << n for n, match in enumerate(self._matches))
 
     def _combined(self, bits: int) -> Routing:

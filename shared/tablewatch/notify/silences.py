@@ -1,4 +1,4 @@
-"""Holds back new alerts that match, until an expiry."""
+"""Holds back new alerts that match, from a start to an end."""
 
 from datetime import datetime
 from uuid import uuid4
@@ -22,15 +22,23 @@ def stored_silences(store: Store) -> Documents[Silence]:
     return Documents(store, "silence", Silence)
 
 
+def unexpired_silences(store: Store, now: datetime) -> list[Silence]:
+    """Those in force, and those that have yet to start."""
+    silences = stored_silences(store).scan().values()
+    return sorted((s for s in silences if now < s.ends), key=lambda silence: silence.starts)
+
+
 def active_silences(store: Store, now: datetime) -> list[Silence]:
-    return [s for s in stored_silences(store).scan().values() if now < s.ends]
+    return [silence for silence in unexpired_silences(store, now) if silence.starts <= now]
 
 
-def add_silence(store: Store, match: Match, reason: str, now: datetime, ends: datetime) -> Silence:
-    """It also clears away those that have ended."""
+def add_silence(
+    store: Store, match: Match, reason: str, starts: datetime, ends: datetime, now: datetime
+) -> Silence:
+    """It also clears away those that have ended, both by `now` and by the real clock."""
     stored = stored_silences(store)
     for old in stored.scan().values():
-        if old.ends < now:
+        if old.ends < now and old.ends.timestamp() < store.clock():
             stored.delete(old.id)
-    silence = Silence(id=uuid4().hex[:8], match=match, reason=reason, starts=now, ends=ends)
+    silence = Silence(id=uuid4().hex[:8], match=match, reason=reason, starts=starts, ends=ends)
     return stored.put(silence.id, silence, None).value

@@ -9,7 +9,7 @@ from tablewatch.model.changes import Change
 from tablewatch.model.findings import Finding
 from tablewatch.model.incidents import Closure, Ending, Incident
 from tablewatch.model.words import count, duration, moment, one_line
-from tablewatch.notify.ledger import UNSEEN
+from tablewatch.notify.delivery_state import UNSEEN
 from tablewatch.notify.message import Audience, Line, Transition
 from tablewatch.notify.text import clip, more
 

@@ -8,19 +8,28 @@ from functools import cached_property
 from hashlib import sha1
 from uuid import NAMESPACE_URL, uuid4, uuid5
 
-from tablewatch.incidents import Reckoning
+from msgspec.structs import replace
+
+from tablewatch.incidents import IncidentUpdate
+from tablewatch.model.clock import is_mistaken
 from tablewatch.model.findings import Key
 from tablewatch.model.incidents import Incident
 from tablewatch.model.lineage import Lineage
-from tablewatch.model.log import NOTIFIER, TOPIC, Commit, Entry, Parcel
+from tablewatch.model.log import NOTIFIER, TOPIC, Commit, Entry, QueueItem
 from tablewatch.model.results import Result
 from tablewatch.model.units import RESULTS, Observation, Progress, Unit
 from tablewatch.pipeline.exports import ENTRY, exports_of
 from tablewatch.pipeline.results import result_rows
-from tablewatch.store.formats import pack, pack_lines
+from tablewatch.store.base import Missing
+from tablewatch.store.formats import DamagedState, pack, pack_lines
 from tablewatch.store.journal import Journal, pending
 
-_HELD_FOR = timedelta(days=1)
+DAMAGED_MEMORY = "damaged_memory"
+"""A key of `details` in the error of a unit that cannot read its memory."""
+
+_EXPORTS_HELD_FOR = timedelta(days=1)
+_MESSAGES_HELD_FOR = timedelta(days=30)
+_FIRST_RETRY = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,7 @@ class Outcome:
 
 
 class Attempt:
-    """The `Run` that a unit sees. A rehearsal does all the same but writes nothing."""
+    """The `Run` that a unit sees. A dry run does all the same but writes nothing."""
 
     def __init__(
         self,
@@ -50,7 +59,7 @@ class Attempt:
         self.time = time
         self.deadline = deadline
         self.progress = progress
-        self.rehearsal = False
+        self.dry_run = False
         self.head = journal.head(unit.id)
         self._unit = unit
         self._journal = journal
@@ -60,35 +69,54 @@ class Attempt:
         self._unwritten: dict[str, bytes] = {}
         self._entry = journal.latest(self.head.value) if self.head else None
 
+    def is_superseded(self, due: datetime) -> bool:
+        """Whether a run at or after `due` is already committed."""
+        if not (self._unit.ordered_by_time and self.head):
+            return False
+        return self.head.value.time >= due and not self._is_mistaken(self.head.value.time)
+
     @property
-    def superseded(self) -> bool:
-        """Whether this run, or a later one, is already committed."""
-        return bool(self._unit.ordered_by_time and self.head and self.head.value.time >= self.time)
+    def memory_location(self) -> str | None:
+        blob = self.head and self.head.value.memory
+        return self._journal.store.location(blob) if blob else None
 
     @cached_property
     def incidents(self) -> Mapping[Key, Incident]:
-        return {i.finding.key: i for i in self._entry.open} if self._entry else {}
+        return {
+            i.finding.key: replace(i, opened_at=self.time) if self._is_mistaken(i.opened_at) else i
+            for i in (self._entry.open if self._entry else ())
+        }
 
     @cached_property
     def memory(self) -> bytes | None:
-        return self.read(self.head.value.memory) if self.head and self.head.value.memory else None
+        if not (self.head and self.head.value.memory):
+            return None
+        if not (data := self.read(self.head.value.memory)):
+            raise DamagedState(self.memory_location)
+        return data
 
     def read(self, blob: str, start: int = 0, end: int | None = None) -> bytes:
         if blob in self._unwritten:
             return self._unwritten[blob][start:end]
-        return self._journal.store.read_blob(blob, start, end)
+        try:
+            return self._journal.store.read_blob(blob, start, end)
+        except Missing:
+            raise DamagedState(self.location(blob)) from None
+
+    def location(self, blob: str) -> str:
+        return self._journal.store.location(blob)
 
     def write(self, name: str, data: bytes) -> str:
         key = self._journal.blob_key(self._unit.id, self._next_number, self._token, name)
-        if self.rehearsal:
+        if self.dry_run:
             self._unwritten[key] = data
         else:
             self._journal.store.write_blob(key, data)
         return key
 
     def record(self, observation: Observation, *, retired: bool = False) -> Outcome:
-        outcome = self._reckon(observation)
-        if not self.rehearsal:
+        outcome = self._outcome(observation)
+        if not self.dry_run:
             self.head = self._journal.commit(self._commit(outcome, retired), self.head)
         self._entry = outcome.entry
         del self.incidents
@@ -96,21 +124,24 @@ class Attempt:
             self.memory = observation.memory or None
         return outcome
 
+    def _is_mistaken(self, stored: datetime) -> bool:
+        return stored > self.time and is_mistaken(stored, self.time, self._journal.store.clock)
+
     @property
     def _next_number(self) -> int:
         return self._entry.number + 1 if self._entry else 1
 
-    def _reckon(self, observation: Observation) -> Outcome:
+    def _outcome(self, observation: Observation) -> Outcome:
         unit, number, time = self._unit, self._next_number, observation.time or self.time
-        reckoning = Reckoning(
+        update = IncidentUpdate(
             self.incidents.values(),
             self._entry.streaks if self._entry else (),
             unit=f"{self._environment}/{unit.id}",
             number=number,
             time=time,
         )
-        judged = [(finding, reckoning.apply(finding)) for finding in observation.findings]
-        reckoning.remove(observation.removed)
+        judged = [(finding, update.apply(finding)) for finding in observation.findings]
+        update.remove(observation.removed)
         entry = Entry(
             unit=unit.id,
             number=number,
@@ -118,9 +149,9 @@ class Attempt:
             run_id=self.id,
             environment=self._environment,
             catalog=unit.catalog,
-            open=list(reckoning.open.values()),
-            closed=reckoning.closed,
-            streaks=list(reckoning.streaks.items()),
+            open=list(update.open.values()),
+            closed=update.closed,
+            streaks=list(update.streaks.items()),
             changes=observation.changes,
             statuses=dict(Counter(finding.status.value for finding in observation.findings)),
             usage=observation.usage,
@@ -138,9 +169,15 @@ class Attempt:
         memory, keeps = (previous.memory, previous.keeps) if previous else (None, [])
         if observation.memory is not None:
             keeps = observation.keeps
-            if observation.memory != self.memory:
+            if not observation.memory or observation.memory != self.memory:
                 memory = self.write("memory", observation.memory) if observation.memory else None
-        time = max(previous.time, self.time) if previous else self.time
+        time = self.time
+        if previous and not self._is_mistaken(previous.time):
+            time = max(previous.time, time)
+        retries, retry_at = 0, None
+        if longest := observation.retry.value:
+            retries = (previous.retries if previous else 0) + 1
+            retry_at = time + min(_FIRST_RETRY * 2 ** min(retries - 1, 20), longest)
         return Commit(
             unit=entry.unit,
             number=entry.number,
@@ -148,10 +185,12 @@ class Attempt:
             entry=blobs[ENTRY],
             memory=memory,
             keeps=keeps,
-            queues=self._queues(previous, entry, time, blobs),
+            queues=self._queues(previous, entry, time, blobs, keep_all=retired and bool(memory)),
             lineage={} if retired else self._lineage(previous, observation.lineage),
             scheduled=self._unit.scheduled,
             retired=retired,
+            retry_at=retry_at,
+            retries=retries,
         )
 
     def _lineage(self, previous: Commit | None, lineage: Lineage | None) -> dict[str, str]:
@@ -164,19 +203,34 @@ class Attempt:
         return blobs
 
     def _queues(
-        self, previous: Commit | None, entry: Entry, time: datetime, blobs: dict[str, str]
-    ) -> dict[str, list[Parcel]]:
-        """What each consumer has yet to deal with, and then this commit's share."""
+        self,
+        previous: Commit | None,
+        entry: Entry,
+        time: datetime,
+        blobs: dict[str, str],
+        keep_all: bool,
+    ) -> dict[str, list[QueueItem]]:
+        """What each consumer has yet to deal with, and then this commit's share.
+
+        `keep_all` is for a retired unit, whose own exports go on if it comes back.
+        """
         news = blobs[ENTRY] if entry.has_news else None
         shares = {TOPIC: news, NOTIFIER: news}
         exports = exports_of(self._unit, self._journal.store)
         shares |= {export.name: blobs.get(export.attachment) for export in exports}
+        if previous and keep_all:
+            shares = dict.fromkeys(previous.queues) | shares
         cursors = self._journal.cursors(entry.unit) if previous else {}
         queues = {name: pending(previous, cursors, name) if previous else [] for name in shares}
         for name in (export.name for export in exports if export.delivery and not self._delivers):
-            queues[name] = [p for p in queues[name] if time - p.time < _HELD_FOR]
+            queues[name] = [p for p in queues[name] if time - p.time < _EXPORTS_HELD_FOR]
+        # A laptop may never send. The latest item is enough to end what a destination was told.
+        held = queues[NOTIFIER]
+        queues[NOTIFIER] = [
+            p for p in held if p.delivers or time - p.time < _MESSAGES_HELD_FOR or p is held[-1]
+        ]
         for name, blob in shares.items():
             if blob:
                 rows = [entry.changes.blob] if entry.changes and name == NOTIFIER else []
-                queues[name].append(Parcel(entry.number, time, blob, rows, self._delivers))
+                queues[name].append(QueueItem(entry.number, time, blob, rows, self._delivers))
         return {name: queue for name, queue in queues.items() if queue}

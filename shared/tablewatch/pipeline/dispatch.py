@@ -1,39 +1,84 @@
 """Decides, at each tick, which of a monitor's units need starting."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
-from tablewatch.model.log import HISTORY, NOTIFIER, TOPIC, UnitId
-from tablewatch.model.units import Listing
-from tablewatch.store.journal import Journal, pending, slug
+from tablewatch.model.clock import is_mistaken
+from tablewatch.model.log import HISTORY, NOTIFIER, NOUNS, TOPIC, Commit, UnitId
+from tablewatch.model.units import Listing, Unit
+from tablewatch.model.words import count, some
+from tablewatch.store.journal import Journal, slug, undelivered
+
+KEEP_RETIRED = timedelta(days=35)
+"""How long a unit that has left the config keeps its state, in case it comes back."""
+
+_ON_TIME = timedelta(minutes=5)
+_MANY_UNITS = 3
+
+
+class Start(NamedTuple):
+    time: datetime
+    """The time that the run judges the data at."""
+    due: datetime
+    """If a run at or after this time has been committed, only its leftovers are finished."""
 
 
 @dataclass(frozen=True)
 class Agenda:
-    start: dict[UnitId, datetime]
-    """Each with its latest slot. Running a committed slot only finishes what was left over."""
+    start: dict[UnitId, Start]
     retire: list[UnitId]
+    """Units that are in no config, and have incidents to close, leftovers or expired state."""
+    lost: list[UnitId]
+    """The units that have just left the config, if they are so many that it may be a mistake."""
 
 
 def agenda(journal: Journal, monitor: str, listing: Listing, now: datetime) -> Agenda:
     heads = {commit.unit: commit for commit in journal.heads(monitor)}
     cursors = journal.all_cursors(monitor)
-    slots = {unit.id: unit.schedule.slot(now) for unit in listing.units}
+    listed = {unit.id: unit for unit in listing.units}
     unfinished = {
         unit
         for unit, commit in heads.items()
         # Only its own config could finish a unit's own exports.
-        for consumer in (commit.queues if unit in slots else (TOPIC, NOTIFIER, *HISTORY))
-        if pending(commit, cursors[slug(unit)], consumer)
+        for consumer in (commit.queues if unit in listed else (TOPIC, NOTIFIER, *HISTORY))
+        if undelivered(commit, cursors[slug(unit)], consumer)
     }
-    start = {
-        unit: slot
-        for unit, slot in slots.items()
-        if unit not in heads or heads[unit].time < slot or unit in unfinished
-    }
-    gone = [
-        unit
-        for unit, commit in heads.items()
-        if unit not in slots and (unit in unfinished or (commit.scheduled and not commit.retired))
-    ]
-    return Agenda(start, [] if listing.problems else gone)
+    start = {}
+    for unit in listing.units:
+        if due := _due(journal, unit, heads.get(unit.id), now):
+            # A run that is late says what holds now, not what held at a slot long past.
+            time = due if now - due <= _ON_TIME else now.replace(microsecond=0)
+            start[unit.id] = Start(time, due)
+        elif unit.id in unfinished:
+            start[unit.id] = Start(slot := unit.schedule.slot(now), slot)
+    if listing.problems:
+        return Agenda(start, [], [])
+    absent = [commit for unit, commit in heads.items() if unit not in listed]
+    leaving = [commit.unit for commit in absent if commit.scheduled and not commit.retired]
+    others = [c.unit for c in absent if c.unit in unfinished or has_expired(c, now)]
+    many = len(leaving) >= _MANY_UNITS or not listed
+    return Agenda(start, list(dict.fromkeys([*leaving, *others])), leaving if many else [])
+
+
+def describe_lost(units: list[UnitId]) -> str:
+    names, noun = [unit.name for unit in units], NOUNS[units[0].monitor]
+    return (
+        f"{count(len(units), noun)} left the config and will no longer run: {some(names, 20)}."
+        f" If that is a mistake, undo it within {KEEP_RETIRED.days} days and nothing is lost"
+    )
+
+
+def has_expired(commit: Commit, now: datetime) -> bool:
+    """Whether a retired unit's state has been kept for long enough."""
+    return commit.retired and bool(commit.memory) and now - commit.time > KEEP_RETIRED
+
+
+def _due(journal: Journal, unit: Unit, head: Commit | None, now: datetime) -> datetime | None:
+    """The time for which the unit owes a run, if it does."""
+    slot = unit.schedule.slot(now)
+    if not head or head.time < slot or is_mistaken(head.time, now, journal.store.clock):
+        return slot
+    # A unit that is back in the config does not wait for its next slot.
+    again = head.time + timedelta(seconds=1) if head.retired else head.retry_at
+    return again if again and again <= now else None

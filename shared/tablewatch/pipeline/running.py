@@ -7,12 +7,16 @@ from datetime import datetime
 from time import monotonic
 from typing import Protocol
 
-from tablewatch.model.errors import Failure, as_failure
+from tablewatch.model.clock import latest_plausible
+from tablewatch.model.errors import Failure, TransientError, as_failure
 from tablewatch.model.findings import Severity, recovery, unknown
 from tablewatch.model.log import NOTIFIER, NOUNS, TOPIC, Commit, Cursor, Entry, UnitId
-from tablewatch.model.units import Observation, Progress, Run, Unit, no_progress
-from tablewatch.pipeline.attempt import Attempt, Outcome
-from tablewatch.pipeline.exports import exports_of, ship
+from tablewatch.model.units import Observation, Progress, Retry, Run, Unit, no_progress
+from tablewatch.pipeline.attempt import DAMAGED_MEMORY, Attempt, Outcome
+from tablewatch.pipeline.dispatch import has_expired
+from tablewatch.pipeline.exports import export_item, exports_of
+from tablewatch.store.documents import DamagedRecord
+from tablewatch.store.formats import DamagedState
 from tablewatch.store.journal import Cursors, Journal, pending, slug
 
 _LEASE_MARGIN_SECONDS = 60
@@ -33,6 +37,8 @@ class Topic(Protocol):
 class Report:
     commits: int = 0
     superseded: bool = False
+    too_early: bool = False
+    """Whether its time is so far in the future that nothing was done."""
     troubles: list[Failure] = field(default_factory=list)
     """What failed after the commit. It stays queued, and the next run or tick tries again."""
 
@@ -56,36 +62,40 @@ class Pipeline:
     """Shown each outcome as soon as it is committed."""
     delivers: bool = True
 
-    def run(self, unit: Unit, time: datetime) -> Report:
-        """Raises `Conflict` while another run of the unit is at work."""
+    def run(self, unit: Unit, time: datetime, due: datetime | None = None) -> Report:
+        """Observe the unit at `time`, unless a run at or after `due` is already committed.
+
+        Raises `Conflict` while another run of the unit is at work.
+        """
+        if time > latest_plausible(self.journal.store.clock):
+            return Report(too_early=True)
         left = _LONGEST_RUN_SECONDS if self.deadline is None else self.deadline - monotonic()
         with self.journal.store.lease(slug(unit.id), left + _LEASE_MARGIN_SECONDS):
             attempt = self._attempt(unit, time)
-            report = Report(superseded=attempt.superseded)
-            if not attempt.superseded:
+            report = Report(superseded=attempt.is_superseded(due or time))
+            if not report.superseded:
                 for observation in _observations(unit, attempt):
                     outcome = attempt.record(observation, retired=isinstance(unit, Retiring))
                     report.commits += 1
-                    self.watcher(outcome, attempt)
+                    with report.tolerating("showing the results"):
+                        self.watcher(outcome, attempt)
             if attempt.head:
                 self._follow_up(unit, attempt.head.value, report)
             return report
 
-    def rehearse(self, unit: Unit, time: datetime) -> None:
+    def dry_run(self, unit: Unit, time: datetime) -> None:
         """Observe against the stored state, and change nothing."""
         attempt = self._attempt(unit, time)
-        attempt.rehearsal = True
+        attempt.dry_run = True
         for observation in _observations(unit, attempt):
             self.watcher(attempt.record(observation), attempt)
 
     def retire(self, unit: UnitId, time: datetime) -> Report:
-        """Close the incidents of a unit that has left the config, and drop its memory.
+        """Close the incidents of a unit that has left the config. Weeks later, drop its memory.
 
-        Of a unit that is retired, or was never in the config, only finish what was left over.
+        In between, and for a unit that was never in the config, only finish what was left over.
         """
-        head = self.journal.head(unit)
-        done = not head or head.value.retired or not head.value.scheduled
-        return self.run(Retiring(unit, done), time)
+        return self.run(Retiring(unit), time)
 
     def _attempt(self, unit: Unit, time: datetime) -> Attempt:
         return Attempt(
@@ -112,16 +122,16 @@ class Pipeline:
                 continue
             with report.tolerating(f"the {export.name} export"):
                 cursor = cursors.get(export.name, Cursor())
-                for parcel in pending(commit, cursors, export.name):
+                for item in pending(commit, cursors, export.name):
                     if self.deadline and monotonic() > self.deadline + _LEASE_MARGIN_SECONDS / 4:
                         break
-                    cursor = ship(self.journal, unit.id, export, parcel, cursor)
+                    cursor = export_item(self.journal, unit.id, export, item, cursor)
 
     def _publish(self, commit: Commit, cursors: Cursors) -> None:
         unpublished = pending(commit, cursors, TOPIC)
-        for parcel in unpublished:
-            self.topic.publish(self.journal.entry(parcel.blob))
-            self.journal.advance(commit.unit, TOPIC, Cursor(parcel.number))
+        for item in unpublished:
+            self.topic.publish(self.journal.entry(item.blob))
+            self.journal.advance(commit.unit, TOPIC, Cursor(item.number))
         if not unpublished and pending(commit, cursors, NOTIFIER):
             self.topic.wake(commit.unit)
 
@@ -131,16 +141,19 @@ class Retiring(Unit):
 
     ordered_by_time = False
 
-    def __init__(self, unit: UnitId, done: bool) -> None:
+    def __init__(self, unit: UnitId) -> None:
         self.id = unit
-        self._done = done
 
     def observe(self, run: Run) -> Iterator[Observation]:
-        if not self._done:
-            yield Observation(removed=list(run.incidents), memory=b"")
+        assert isinstance(run, Attempt)
+        commit = run.head and run.head.value
+        if commit and commit.scheduled and not commit.retired:
+            yield Observation(removed=list(run.incidents))
+        elif commit and has_expired(commit, run.time):
+            yield Observation(memory=b"")
 
 
-def _observations(unit: Unit, run: Run) -> Iterator[Observation]:
+def _observations(unit: Unit, run: Attempt) -> Iterator[Observation]:
     """The unit's observations, with the opening and closing of an error about all of it."""
     key = unit.whole
     try:
@@ -149,6 +162,12 @@ def _observations(unit: Unit, run: Run) -> Iterator[Observation]:
                 observation.findings.append(recovery(key, "runs again"))
             yield observation
     except Exception as error:
-        finding = unknown(key, as_failure(error), Severity.CRITICAL, unit.owner)
-        finding.noun = NOUNS[unit.id.monitor]
-        yield Observation(findings=[finding])
+        failure, details = as_failure(error), {}
+        if isinstance(failure, DamagedState) and not isinstance(failure, DamagedRecord):
+            failure = DamagedState(failure.location or run.memory_location)
+            details = {DAMAGED_MEMORY: True}
+        finding = unknown(key, failure, Severity.CRITICAL, unit.owner)
+        finding.noun, finding.relation = NOUNS[unit.id.monitor], unit.relation
+        finding.details = details
+        retry = Retry.SOON if isinstance(failure, TransientError) else Retry.LESS_AND_LESS_OFTEN
+        yield Observation(findings=[finding], retry=retry)

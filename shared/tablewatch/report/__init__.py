@@ -6,11 +6,16 @@ from datetime import datetime
 from time import monotonic
 
 from tablewatch.incidents.causes import Causes
-from tablewatch.model.units import Progress, no_progress
+from tablewatch.model.findings import Key, Owner, Severity, unknown
+from tablewatch.model.incidents import Incident
+from tablewatch.model.log import NOUNS, Commit, Entry
+from tablewatch.model.units import WHOLE_UNIT, Progress, no_progress
 from tablewatch.report.digest import SPAN, Digest, Reader
 from tablewatch.report.page import UnitView, render
 from tablewatch.store.base import Conflict
 from tablewatch.store.documents import Documents
+from tablewatch.store.formats import DamagedState
+from tablewatch.store.history import day_of
 from tablewatch.store.journal import Journal, slug
 
 
@@ -22,7 +27,7 @@ def refresh(
     deadline: float | None = None,
 ) -> bool:
     """Build and upload the page, unless nothing has been committed since the last one."""
-    marks = Documents(journal.store, "report", dict[str, int])
+    marks = Documents(journal.store, "report", dict[str, int], disposable=True)
     numbers = {slug(commit.unit): commit.number for commit in journal.heads()}
     if (shown := marks.get("shown")) and shown.value == numbers:
         return False
@@ -46,11 +51,12 @@ def build(
 
     With `remember`, the next build starts where this one ends.
     """
-    digests, reader = Documents(journal.store, "digest", Digest), Reader(journal)
+    digests, reader = Documents(journal.store, "digest", Digest, disposable=True), Reader(journal)
     heads, views, complete = journal.heads(), [], True
     for commit in heads:
         stored = digests.get(slug(commit.unit))
-        digest = stored.value if stored else Digest()
+        # A digest that reaches past the commit was fed a run with a mistaken time.
+        digest = stored.value if stored and stored.value.day <= day_of(commit.time) else Digest()
         unread = reader.unread(commit, digest)
         for done in reader.feed(digest, unread):
             progress(done, len(unread))
@@ -63,6 +69,29 @@ def build(
             with suppress(Conflict):  # another build has read them too
                 digests.put(slug(commit.unit), digest, stored)
         if not commit.retired or commit.time > now - SPAN:
-            views.append(UnitView(commit, journal.latest(commit), digest))
+            entry = journal.latest_if_readable(commit) or _unknown(commit, environment)
+            views.append(UnitView(commit, entry, digest))
     causes = Causes([view.entry for view in views], journal.lineages(heads))
     return render(views, causes, environment, now), complete
+
+
+def _unknown(commit: Commit, environment: str) -> Entry:
+    """Shows a unit whose entry is damaged as an error, rather than as healthy."""
+    key, number = Key(commit.unit.name, WHOLE_UNIT), commit.number
+    finding = unknown(key, DamagedState(commit.entry), Severity.CRITICAL, Owner())
+    finding.noun = NOUNS[commit.unit.monitor]
+    incident = Incident(
+        id=slug(commit.unit),
+        opened_at=commit.time,
+        opened_in=number,
+        seen_in=number,
+        finding=finding,
+    )
+    return Entry(
+        unit=commit.unit,
+        number=number,
+        time=commit.time,
+        run_id="",
+        environment=environment,
+        open=[incident],
+    )

@@ -1,6 +1,7 @@
 """The last 30 days of a unit, brought up to date by reading only the runs that are new."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from functools import cache, lru_cache
 
@@ -13,7 +14,7 @@ from tablewatch.model.log import HISTORY, Commit, Entry, Usage
 from tablewatch.model.units import WHOLE_UNIT
 from tablewatch.report.trends import Point, Trends, will_be_joined
 from tablewatch.store.base import Missing
-from tablewatch.store.formats import unpack_lines
+from tablewatch.store.formats import DamagedState, unpack_lines
 from tablewatch.store.history import Filed, day_of, days, filed_on
 from tablewatch.store.journal import Journal, pending, slug
 
@@ -93,10 +94,11 @@ class Reader:
         """Add each run, and tell how many are done. Results that no chart shows stay unread."""
         entry_of = lru_cache(2)(lambda filed: self._journal.entry(filed.key("runs")))
         for done, filed in enumerate(unread, 1):
-            entry, left = entry_of(filed), len(unread) - done
-            hidden = left and _hides(entry_of(unread[done]), entry, runs_since=left - 1)
-            charted = entry.unit.monitor == "checks" and not hidden
-            digest.add(entry, self._points(filed) if charted else ())
+            with suppress(DamagedState):  # one run less in a chart is better than no report
+                entry, left = entry_of(filed), len(unread) - done
+                hidden = left and _hides(entry_of(unread[done]), entry, runs_since=left - 1)
+                charted = entry.unit.monitor == "checks" and not hidden
+                digest.add(entry, self._points(filed) if charted else ())
             digest.day = filed.day
             yield done
 

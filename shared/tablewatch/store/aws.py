@@ -7,6 +7,7 @@ from typing import Any
 
 from tablewatch.aws import AwsFailure, client, explained
 from tablewatch.store.base import Conflict, Missing, Record, Store
+from tablewatch.store.formats import DamagedState
 
 _DELETES_PER_CALL = 1000
 _NOT_AS_EXPECTED = "ConditionalCheckFailedException"
@@ -86,11 +87,14 @@ class AwsStore(Store):
                 data: bytes = body.read()
         except AwsFailure as failure:
             if failure.code == "NoSuchKey":
-                raise Missing(f"bucket {self.bucket} has lost {key}") from None
+                raise Missing(DamagedState(self.location(key)).cause) from None
             if failure.code == "InvalidRange":
                 return b""
             raise
         return b"" if end == start else data
+
+    def location(self, key: str) -> str:
+        return f"s3://{self.bucket}/{key}"
 
     def list_blobs(self, folder: str) -> list[str]:
         with explained(f"list {_top(folder)}"):

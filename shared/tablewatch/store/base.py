@@ -4,10 +4,13 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 from uuid import uuid4
 
-from tablewatch.model.errors import Failure
+from tablewatch.model.errors import Failure, TransientError
+from tablewatch.store.formats import unpack
+
+T = TypeVar("T")
 
 
 class Record(NamedTuple):
@@ -15,12 +18,12 @@ class Record(NamedTuple):
     version: str
 
 
-class Conflict(Failure):
+class Conflict(TransientError):
     """Someone else got there first, or is at work. Try again later."""
 
 
 class Missing(Failure):
-    """There is no such blob."""
+    """There is no such blob. A later commit may just have replaced it."""
 
 
 class Store(ABC):
@@ -66,6 +69,14 @@ class Store(ABC):
 
     def _in_force(self, lease: Record) -> bool:
         return float(lease.value) > self.clock()
+
+    def location(self, key: str) -> str:
+        """Where a person would find the blob."""
+        return key
+
+    def read(self, key: str, kind: type[T]) -> T:
+        """A blob that `pack` wrote. Raises `Missing` or `DamagedState`."""
+        return unpack(self.read_blob(key), kind, self.location(key))
 
     @contextmanager
     def lease(self, name: str, seconds: float) -> Iterator[None]:

@@ -9,13 +9,17 @@ from uuid import uuid4
 
 from tablewatch.model.errors import Failure
 from tablewatch.store.base import Conflict, Missing, Record, Store
-from tablewatch.store.formats import pack, unpack
+from tablewatch.store.formats import DamagedState, pack, unpack
 
 T = TypeVar("T")
 
 _MAX_INLINE_BYTES = 32_000
 _SPILLED = "spilled/"
 _TRIES = 8
+
+
+class DamagedRecord(DamagedState):
+    """The damage is in a record, rather than in a file that a commit refers to."""
 
 
 class Stored(NamedTuple, Generic[T]):
@@ -30,23 +34,31 @@ class Documents(Generic[T]):
     store: Store
     kind: str
     shape: type[T]
+    disposable: bool = False
+    """Whether a damaged record may simply be deleted, since nothing is lost without it."""
 
     def get(self, name: str) -> Stored[T] | None:
         for _ in range(_TRIES - 1):
             with suppress(Missing):  # replaced between reading the record and reading its blob
                 return self._get(name)
-        return self._get(name)
+        try:
+            return self._get(name)
+        except Missing:
+            raise DamagedRecord(self._location(name)) from None
 
     def value(self, name: str) -> T | None:
         stored = self.get(name)
         return stored.value if stored else None
 
     def scan(self, prefix: str = "") -> dict[str, T]:
-        values = {
-            name: unpack(record.value, self.shape) if record.value else self.value(name)
-            for name, record in self.store.scan(self.kind, prefix).items()
-        }
-        return {name: value for name, value in values.items() if value is not None}
+        """Leaves out damaged records, so that one cannot stop the work on all the others."""
+        values = {}
+        for name, record in self.store.scan(self.kind, prefix).items():
+            with suppress(DamagedState):
+                value = unpack(record.value, self.shape) if record.value else self.value(name)
+                if value is not None:
+                    values[name] = value
+        return values
 
     def put(self, name: str, value: T, replaces: Stored[T] | None) -> Stored[T]:
         record, old = Record(pack(value), uuid4().hex), replaces.version if replaces else None
@@ -77,13 +89,31 @@ class Documents(Generic[T]):
     def _get(self, name: str) -> Stored[T] | None:
         if not (record := self.store.get(self.kind, name)):
             return None
-        data = record.value or self.store.read_blob(record.version)
-        return Stored(unpack(data, self.shape), record.version)
+        try:
+            if record.version.startswith(_SPILLED):
+                return Stored(self.store.read(record.version, self.shape), record.version)
+            return Stored(unpack(record.value, self.shape), record.version)
+        except DamagedState as damage:
+            if not self.disposable:
+                raise DamagedRecord(damage.location or self._location(name)) from None
+        self.store.delete(self.kind, name, record.version)
+        return None
+
+    def _location(self, name: str) -> str:
+        return f"the `{self.kind}` record of {name}"
 
     def _discard(self, old: Stored[T] | None) -> None:
         if old and old.version.startswith(_SPILLED):
             with suppress(Failure):  # the write stands, and `sweep_spills` takes what is left
                 self.store.delete_blobs([old.version])
+
+
+def delete_damaged(store: Store, kind: str, prefix: str = "") -> bool:
+    """Delete the records that cannot be read. Returns whether there were any."""
+    records, readable = store.scan(kind, prefix), Documents(store, kind, object).scan(prefix)
+    for name in records.keys() - readable.keys():
+        store.delete(kind, name, records[name].version)
+    return bool(records.keys() - readable.keys())
 
 
 def sweep_spills(store: Store, owner: str) -> None:

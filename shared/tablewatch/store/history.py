@@ -63,7 +63,8 @@ def past_results(
     def newest_first(unit: str) -> Iterator[Result]:
         for day in reversed(days(day_of(start), day_of(end))):
             for filed in reversed([filed for filed in listing(day) if filed.slug == unit]):
-                for result in unpack_lines(store.read_blob(filed.key("results")), Result):
+                key = filed.key("results")
+                for result in unpack_lines(store.read_blob(key), Result, store.location(key)):
                     if not start <= result.check_timestamp <= end:
                         break
                     if wanted(result.table_name, result.check_type, result.status):

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from hashlib import sha1
 
+from tablewatch.model.errors import Failure
 from tablewatch.model.lineage import Lineage
-from tablewatch.model.log import Commit, Cursor, Entry, Parcel, UnitId
+from tablewatch.model.log import NOTIFIER, Commit, Cursor, Entry, QueueItem, UnitId
 from tablewatch.store.base import Missing, Store
 from tablewatch.store.documents import Documents, Stored, sweep_spills
-from tablewatch.store.formats import unpack
+from tablewatch.store.formats import DamagedState
 
 Cursors = dict[str, Cursor]
 
@@ -21,28 +22,44 @@ def slug(unit: UnitId) -> str:
     return f"{unit.monitor}-{readable}-{sha1(unit.name.encode()).hexdigest()[:10]}"
 
 
-def pending(commit: Commit, cursors: Cursors, consumer: str) -> list[Parcel]:
+def pending(commit: Commit, cursors: Cursors, consumer: str) -> list[QueueItem]:
     done = cursors.get(consumer, Cursor()).number
-    return [parcel for parcel in commit.queues.get(consumer, []) if parcel.number > done]
+    return [item for item in commit.queues.get(consumer, []) if item.number > done]
+
+
+def undelivered(commit: Commit, cursors: Cursors, consumer: str) -> list[QueueItem]:
+    """What is pending, less the messages of local runs that were not asked to send any."""
+    items = pending(commit, cursors, consumer)
+    return [item for item in items if item.delivers or consumer != NOTIFIER]
 
 
 class Journal:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._commits = Documents(store, "commit", Commit)
-        self._cursors = Documents(store, "cursor", Cursor)
+        self.commits = Documents(store, "commit", Commit)
+        self._cursors = Documents(store, "cursor", Cursor, disposable=True)
 
     def head(self, unit: UnitId) -> Stored[Commit] | None:
-        return self._commits.get(slug(unit))
+        return self.commits.get(slug(unit))
 
     def heads(self, monitor: str = "") -> list[Commit]:
-        return list(self._commits.scan(monitor).values())
+        return list(self.commits.scan(monitor).values())
+
+    def damaged_commits(self) -> list[Failure]:
+        """An error for each record that `heads` leaves out."""
+        damaged: list[Failure] = []
+        for name in self.store.scan("commit").keys() - self.commits.scan().keys():
+            try:
+                self.commits.get(name)
+            except DamagedState as damage:
+                damaged.append(damage)
+        return damaged
 
     def commit(self, commit: Commit, previous: Stored[Commit] | None) -> Stored[Commit]:
-        return self._commits.put(slug(commit.unit), commit, previous)
+        return self.commits.put(slug(commit.unit), commit, previous)
 
     def entry(self, blob: str) -> Entry:
-        return unpack(self.store.read_blob(blob), Entry)
+        return self.store.read(blob, Entry)
 
     def latest(self, commit: Commit) -> Entry:
         """The commit's entry, or its successor's if that has just replaced it."""
@@ -51,11 +68,17 @@ class Journal:
         head = self.head(commit.unit)
         return self.entry((head.value if head else commit).entry)
 
+    def latest_if_readable(self, commit: Commit) -> Entry | None:
+        """For work across all units, which one unit's damaged entry must not stop."""
+        with suppress(DamagedState, Missing):
+            return self.latest(commit)
+        return None
+
     def lineages(self, commits: Iterable[Commit]) -> Iterator[Lineage]:
         for commit in commits:
             for blob in commit.lineage.values():
-                with suppress(Missing):  # just replaced; a hint at a cause can do without it
-                    yield unpack(self.store.read_blob(blob), Lineage)
+                with suppress(DamagedState, Missing):  # a hint at a cause can do without it
+                    yield self.store.read(blob, Lineage)
 
     def cursors(self, unit: UnitId) -> Cursors:
         return self.all_cursors(f"{slug(unit)}/")[slug(unit)]
@@ -78,7 +101,7 @@ class Journal:
         """Delete the blobs that the commit has no use for, sparing any of a later attempt."""
         wanted = {commit.entry, commit.memory, *commit.keeps, *commit.lineage.values()}
         for queue in commit.queues.values():
-            wanted.update(key for parcel in queue for key in (parcel.blob, *parcel.refers_to))
+            wanted.update(key for item in queue for key in (item.blob, *item.refers_to))
         later = self.blob_key(commit.unit, commit.number + 1, "", "")
         keys = self.store.list_blobs(f"state/{slug(commit.unit)}/")
         if spent := [key for key in keys if key not in wanted and key < later]:

@@ -10,6 +10,7 @@ from uuid import uuid4
 
 from tablewatch.model.errors import Failure
 from tablewatch.store.base import Conflict, Missing, Record, Store
+from tablewatch.store.formats import DamagedState
 
 _TABLE = """CREATE TABLE IF NOT EXISTS records
     (kind TEXT, name TEXT, value BLOB, version TEXT, PRIMARY KEY (kind, name))"""
@@ -61,7 +62,10 @@ class LocalStore(Store):
                 file.seek(start)
                 return file.read(-1 if end is None else end - start)
         except FileNotFoundError:
-            raise Missing(f"the state in {self._folder} has lost {key}") from None
+            raise Missing(DamagedState(self.location(key)).cause) from None
+
+    def location(self, key: str) -> str:
+        return str(self._folder / key)
 
     def list_blobs(self, folder: str) -> list[str]:
         files = (path for path in (self._folder / folder).rglob("[!.]*") if path.is_file())
@@ -81,7 +85,9 @@ class LocalStore(Store):
         with closing(lock):
             try:
                 lock.execute("BEGIN EXCLUSIVE")
-            except sqlite3.OperationalError:
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:  # such as a full disk
+                    raise Failure(f"cannot use the state in {self._folder}: {error}") from None
                 raise Conflict(f"another run is at work on {name}") from None
             yield
 

@@ -10,7 +10,7 @@ import msgspec
 from tablewatch.model.errors import Failure
 from tablewatch.model.log import UnitId
 from tablewatch.model.results import Result
-from tablewatch.model.units import RESULTS, Export, Shipment
+from tablewatch.model.units import RESULTS, Export, ExportBatch
 from tablewatch.warehouses.base import QueryFailed, Warehouse
 from tablewatch.warehouses.catalog import Table, by_name
 from tablewatch.warehouses.connections import Connection
@@ -26,7 +26,7 @@ _SENT = [name for name in Result.__struct_fields__ if name != _TIME]
 
 
 def export(connection: Connection, unit: UnitId, catalog: str | None) -> Export:
-    def send(shipment: Shipment) -> None:
+    def send(shipment: ExportBatch) -> None:
         results = msgspec.json.Decoder(Result).decode_lines(gzip.decompress(shipment.data))
         if not (unsent := results[shipment.position :]):
             return

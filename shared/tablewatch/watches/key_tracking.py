@@ -10,7 +10,7 @@ from tablewatch.watches.values import Cell, Cells
 from tablewatch.watches.watch_file import WatchFile
 
 
-class Roll(Struct, omit_defaults=True):
+class KeyStatus(Struct, omit_defaults=True):
     removed: dict[str, list[Cells]] = {}
     """The keys that a `remove` action took off the watch, by the kind of change that did it."""
     not_found: dict[str, list[Cell]] = {}
@@ -20,7 +20,7 @@ class Roll(Struct, omit_defaults=True):
 class KeyTracker:
     """Follows one run's rows and differences, and gives the roll after it."""
 
-    def __init__(self, roll: Roll, file: WatchFile, edit: Edit, unedited: bool) -> None:
+    def __init__(self, roll: KeyStatus, file: WatchFile, edit: Edit, unedited: bool) -> None:
         self._file = file
         self._edit = edit
         scope, old = edit.new, edit.old
@@ -58,8 +58,8 @@ class KeyTracker:
                     self._removed[key] = difference.kind, difference.row[: len(key)]
                 yield difference
 
-    def roll(self) -> Roll:
-        roll, names = Roll(), self._edit.new.names
+    def roll(self) -> KeyStatus:
+        roll, names = KeyStatus(), self._edit.new.names
         for kind, key in self._removed.values():
             roll.removed.setdefault(kind, []).append(key)
         roll.not_found = {names[at]: list(s.values()) for at, s in self._sought.items() if s}

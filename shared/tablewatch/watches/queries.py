@@ -26,8 +26,9 @@ class Queries:
     def count(self) -> str:
         return f"SELECT COUNT(*) FROM {self._source(self._filters)}"
 
-    def any_row(self) -> str:
-        return f"SELECT 1 FROM {self._source([])} LIMIT 1"
+    def count_whole_table(self) -> str | None:
+        """None where the watch selects the whole table anyway."""
+        return f"SELECT COUNT(*) FROM {self._source([])}" if self._filters else None
 
     def checksums(self, buckets: int) -> str:
         """A few rows, each of a row count and the text `bucket,checksum,bucket,checksum...`."""

@@ -4,12 +4,12 @@ from array import array
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from time import sleep
+from time import monotonic, sleep
 from typing import Any
 
 import msgspec
 
-from tablewatch.model.errors import Failure
+from tablewatch.model.errors import Failure, TransientError
 from tablewatch.warehouses.base import Warehouse
 from tablewatch.watches.queries import Queries
 from tablewatch.watches.snapshot import Snapshot, buckets_for
@@ -19,6 +19,30 @@ MAX_ROWS = 20_000_000
 MAX_ROWS_OF_A_PART = 250_000
 _OUTGROWN = 4
 """How many times its buckets a table must deserve before it is divided anew."""
+_MAX_READS = 6
+
+
+class Size(msgspec.Struct, frozen=True):
+    selected: int
+    table: int
+
+    def is_far_below(self, before: "Size") -> bool:
+        """Whether the table is newly empty, or has lost 100 rows, or a fifth and at least 10."""
+        pairs = (self.selected, before.selected), (self.table, before.table)
+        return (not self.table and before.table > 0) or any(
+            old - new >= min(100, max(10, old / 5)) for new, old in pairs
+        )
+
+    def agrees_with(self, earlier: "Size", before: "Size") -> bool:
+        """A busy table never stands still, so a hundredth of the loss may have come back."""
+        return all(
+            abs(now - then) <= abs(old - then) / 100
+            for now, then, old in [
+                (self.selected, earlier.selected, before.selected),
+                (self.table, earlier.table, before.table),
+            ]
+            if then < old
+        )
 
 
 @dataclass(frozen=True)
@@ -39,16 +63,34 @@ class Reader:
     queries: Queries
     resources: ExitStack
 
-    def settled(self, snapshot: Snapshot | None, had_rows: bool, wait: float) -> Reading:
-        """Reads twice where the table may be in the middle of an overwrite."""
-        reading = self._read(snapshot)
-        if reading.interrupted or (had_rows and not reading.rows):
-            if not self.warehouse.query(self.queries.any_row()):
-                sleep(wait)
+    def settled(
+        self, snapshot: Snapshot | None, before: Size | None, wait: float, deadline: float | None
+    ) -> tuple[Reading, Size | None]:
+        """A table that is being reloaded looks like one that has lost rows.
+
+        So a large loss counts only once two reads, `wait` seconds apart, agree on it.
+        """
+        earlier = None
+        for _ in range(_MAX_READS):
             reading = self._read(snapshot)
-        if reading.interrupted:
-            raise Failure("the table was emptied while it was being read, twice in a row")
-        return reading
+            if reading.stale == []:
+                return reading, before
+            size = self._size(reading)
+            doubtful = before is not None and size.is_far_below(before)
+            if not reading.interrupted and (
+                not doubtful or (before and earlier and size.agrees_with(earlier, before))
+            ):
+                return reading, size
+            if deadline and monotonic() + wait > deadline:
+                break
+            earlier = None if reading.interrupted else size
+            reading.fetched.close()
+            sleep(wait)
+        raise TransientError("the table lost many rows and is still changing, as during a reload")
+
+    def _size(self, reading: Reading) -> Size:
+        sql = self.queries.count_whole_table()
+        return Size(reading.rows, int(self.warehouse.query(sql)[0][0]) if sql else reading.rows)
 
     def _read(self, snapshot: Snapshot | None) -> Reading:
         if not snapshot:

@@ -19,9 +19,9 @@ from tablewatch.warehouses.parallel import OutOfTime
 from tablewatch.watches.change_list import ChangeList
 from tablewatch.watches.comparison import Comparison, Difference
 from tablewatch.watches.edits import Edit
-from tablewatch.watches.key_tracking import KeyTracker, Roll
+from tablewatch.watches.key_tracking import KeyStatus, KeyTracker
 from tablewatch.watches.queries import Queries
-from tablewatch.watches.reading import Reader, Reading
+from tablewatch.watches.reading import Reader, Reading, Size
 from tablewatch.watches.scope import Scope, Subject
 from tablewatch.watches.snapshot import Manifest, Snapshot, decoded
 from tablewatch.watches.spill import PARTS, Spill
@@ -29,15 +29,17 @@ from tablewatch.watches.values import Cell, Cells
 from tablewatch.watches.watch_file import WatchFile
 
 
-class Memory(Struct):
+class WatchState(Struct):
     scope: Scope
     snapshot: Manifest
-    roll: Roll
+    roll: KeyStatus
+    size: Size | None = None
+    """As of the last run that found a change."""
 
 
 def keys_not_found(memory: bytes) -> dict[str, list[Cell]]:
     """By key column: the values that a watch lists, and has yet to see."""
-    return unpack(memory, Memory).roll.not_found
+    return unpack(memory, WatchState).roll.not_found
 
 
 class Refresh:
@@ -50,23 +52,24 @@ class Refresh:
         self._run = run
         self._queries = Queries(subject, warehouse.dialect)
         scope = subject.scope
-        memory = unpack(run.memory, Memory) if run.memory else None
+        memory = unpack(run.memory, WatchState) if run.memory else None
         self._memory = memory = memory if memory and scope.continues(memory.scope) else None
         self._stored = Snapshot.load(run, memory.snapshot) if memory else None
         self._unedited = memory is not None and memory.scope == scope
         self._edit = Edit(memory.scope if memory else scope, scope)
         self._tracker = KeyTracker(
-            memory.roll if memory else Roll(), file, self._edit, self._unedited
+            memory.roll if memory else KeyStatus(), file, self._edit, self._unedited
         )
 
     def observation(self, owner: Owner, monitors: list[str]) -> Observation:
         subject, stored, memory = self._subject, self._stored, self._memory
         listing = ChangeList(subject, self._edit, self._queries, self._warehouse)
         with ExitStack() as resources:
-            reading = Reader(self._warehouse, self._queries, resources).settled(
+            reading, size = Reader(self._warehouse, self._queries, resources).settled(
                 stored if self._unedited else None,
-                had_rows=stored is not None and any(stored.checksums),
+                before=self._size_before(),
                 wait=self._wait(),
+                deadline=self._run.deadline,
             )
             if memory and reading.stale == []:
                 manifest, listed = memory.snapshot, b""
@@ -95,7 +98,7 @@ class Refresh:
             )
         return Observation(
             changes=changes,
-            memory=pack(Memory(subject.scope, manifest, roll)),
+            memory=pack(WatchState(subject.scope, manifest, roll, size)),
             keeps=manifest.keys,
             usage=self._warehouse.usage,
             facts={
@@ -106,6 +109,16 @@ class Refresh:
                 "keys_removed": sum(map(len, roll.removed.values())),
             },
         )
+
+    def _size_before(self) -> Size | None:
+        if not (self._memory and self._stored):
+            return None
+        size = self._memory.size
+        if not size:  # the state is from a version that did not record it
+            rows = sum(map(len, self._stored.parts(range(self._stored.buckets))))
+            size = Size(rows, rows)
+        # After an edit of the filters, only the table's own size says anything.
+        return size if self._unedited else Size(0, size.table)
 
     def _advance(
         self, snapshot: Snapshot, reading: Reading, unpaired: Spill

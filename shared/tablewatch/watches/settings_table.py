@@ -78,7 +78,7 @@ class SettingsTable(Unit):
         head = self._journal.head(self.id)
         if not head or not head.value.memory:
             return
-        stored = unpack(self._journal.store.read_blob(head.value.memory), dict[str, Entry])
+        stored = self._journal.store.read(head.value.memory, dict[str, Entry])
         for row_id, entry in stored.items():
             try:
                 yield _name(row_id), self._admitted(row_id, entry)
@@ -99,9 +99,9 @@ class SettingsTable(Unit):
                 entries[row_id] = Entry(settings or "null", monitors.get(row_id, []))
                 finding = self._judged(row_id, entries[row_id])
             findings[finding.key] = finding
-        if not rows and run.memory:
+        earlier = unpack(run.memory, dict[str, Entry]) if run.memory else {}
+        if not rows:
             # It may be in the middle of an overwrite, so its watches keep their snapshots for now.
-            earlier = unpack(run.memory, dict[str, Entry])
             entries = {row_id: Entry(None) for row_id, entry in earlier.items() if entry.settings}
         yield Observation(
             findings=list(findings.values()),

@@ -15,6 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from tablewatch.model.units import Run
+from tablewatch.store.formats import DamagedState
 from tablewatch.watches.spill import PARTS
 from tablewatch.watches.values import Cells
 
@@ -32,6 +33,8 @@ class Manifest(Struct):
     index: str
     """Four runs of 64-bit integers: each bucket's checksum, blob, offset and size."""
     blobs: dict[int, str]
+    index_crc: int | None = None
+    """The index has no checksum of its own, unlike the compressed buckets."""
 
     @property
     def keys(self) -> list[str]:
@@ -56,7 +59,13 @@ class Snapshot:
 
     @classmethod
     def load(cls, run: Run, manifest: Manifest) -> "Snapshot":
-        return cls(run, run.read(manifest.index), manifest.blobs)
+        index = run.read(manifest.index)
+        if index and len(index) % (32 * PARTS) == 0:
+            snapshot = cls(run, index, manifest.blobs)
+            whole = manifest.index_crc == zlib.crc32(index)
+            if whole or (manifest.index_crc is None and {*snapshot._homes} <= {0, *manifest.blobs}):
+                return snapshot
+        raise DamagedState(run.location(manifest.index))
 
     @classmethod
     def empty(cls, run: Run, buckets: int) -> "Snapshot":
@@ -65,10 +74,11 @@ class Snapshot:
     def parts(self, buckets: Iterable[int]) -> Iterator[list[Cells]]:
         """The rows of these ascending buckets, part by part. A part given may then be replaced."""
         wanted = [bucket for bucket in buckets if self._sizes[bucket]]
-        width, stored = self.buckets // PARTS, self._read(wanted)
+        width = self.buckets // PARTS
+        stored = zip([self._homes[bucket] for bucket in wanted], self._read(wanted), strict=True)
         counts = Counter(bucket // width for bucket in wanted)
         for part in range(PARTS):
-            yield [row for d in islice(stored, counts[part]) for row in _decode(zlib.decompress(d))]
+            yield [row for d in islice(stored, counts[part]) for row in self._rows(*d)]
 
     def replace(self, bucket: int, checksum: int, rows: Sequence[str]) -> None:
         """Each row is a JSON array."""
@@ -84,9 +94,15 @@ class Snapshot:
         for bucket, data in zip(moving, self._read(moving), strict=True):
             self._append(bucket, data)
         self._flush()
-        index = self.checksums + self._homes + self._offsets + self._sizes
+        index = (self.checksums + self._homes + self._offsets + self._sizes).tobytes()
         blobs = {number: key for number, key in self._blobs.items() if number not in sparse}
-        return Manifest(self._run.write("index", index.tobytes()), blobs)
+        return Manifest(self._run.write("index", index), blobs, zlib.crc32(index))
+
+    def _rows(self, home: int, data: bytes) -> list[Cells]:
+        try:
+            return _decode(zlib.decompress(data))
+        except zlib.error:
+            raise DamagedState(self._run.location(self._blobs[home])) from None
 
     def _append(self, bucket: int, data: bytes) -> None:
         self._homes[bucket] = self._open if data else 0
@@ -123,6 +139,8 @@ class Snapshot:
         for span in spans:
             start, end = offsets[span[0]], offsets[span[-1]] + sizes[span[-1]]
             data = self._run.read(self._blobs[homes[span[0]]], start, end)
+            if len(data) < end - start:
+                raise DamagedState(self._run.location(self._blobs[homes[span[0]]]))
             found |= {b: data[offsets[b] - start : offsets[b] - start + sizes[b]] for b in span}
         return found
 

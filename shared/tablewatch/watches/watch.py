@@ -12,6 +12,7 @@ from tablewatch.config.units import list_units
 from tablewatch.deployment import Deployment
 from tablewatch.model.errors import BadInput, Failure
 from tablewatch.model.findings import Owner
+from tablewatch.model.lineage import relation
 from tablewatch.model.log import UnitId
 from tablewatch.model.schedule import Schedule
 from tablewatch.model.units import Listing, Observation, Run, Unit
@@ -34,7 +35,9 @@ class Watch(Unit):
         self.schedule = file.schedule(usual=timedelta(days=1))
         self.owner = file.owner(owner)
         self.table_name = in_environment(file.full_table_name, environment)
-        self.catalog = table_name(self.table_name).catalog
+        table = table_name(self.table_name)
+        self.catalog = table.catalog
+        self.relation = relation(table.catalog, f"{table.schema}.{table.name}")
         self.file = file
         self.connection = connection
 

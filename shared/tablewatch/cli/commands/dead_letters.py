@@ -10,7 +10,7 @@ from tablewatch.cli.session import Session
 from tablewatch.model.log import NOTIFIER
 from tablewatch.model.words import count
 from tablewatch.stack.dead_letters import dead_letters
-from tablewatch.store.journal import pending, slug
+from tablewatch.store.journal import slug, undelivered
 
 
 @click.command("dead-letters")
@@ -26,6 +26,7 @@ def command(options: Options, redrive: bool) -> None:
         before = _waiting(options).total()
         for commit in options.journal.heads():
             session.topic.wake(commit.unit)
+        session.topic.finish()
         left = _waiting(options).total()
         note(f"{count(before - left, 'run')} delivered, {left:,} still waiting")
         session.finish()
@@ -48,5 +49,5 @@ def _waiting(options: Options) -> Counter[str]:
     return Counter(
         str(commit.unit)
         for commit in options.journal.heads()
-        for _ in pending(commit, cursors[slug(commit.unit)], NOTIFIER)
+        for _ in undelivered(commit, cursors[slug(commit.unit)], NOTIFIER)
     )

@@ -12,7 +12,7 @@ from tablewatch.config.settings import Match
 from tablewatch.model.errors import BadInput, nearest
 from tablewatch.model.words import count, moment
 from tablewatch.notify.routes import matches, subject_of
-from tablewatch.notify.silences import Silence, active_silences, add_silence, stored_silences
+from tablewatch.notify.silences import Silence, add_silence, stored_silences, unexpired_silences
 
 _LONGEST = timedelta(days=366)
 
@@ -34,37 +34,40 @@ def _matchers(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @command.command("add")
 @_matchers
+@click.option("--from", "start", type=instant, metavar="ISO_TIME", help="[default: now]")
 @click.option("--for", "span", type=duration, metavar="DURATION", help="Such as 2h.")
 @click.option("--until", type=instant, metavar="ISO_TIME")
 @click.option("--reason", required=True)
 @shared_options
 def add(
     options: Options,
+    start: datetime | None,
     span: timedelta | None,
     until: datetime | None,
     reason: str,
     **matchers: tuple[str, ...],
 ) -> None:
     """Silence the alerts that match every matcher given."""
-    now = options.time
+    start = start or options.time
     if (span is None) == (until is None):
         raise BadInput("give either --for or --until")
-    if not timedelta() < (span := span or (until or now) - now) <= _LONGEST:
-        raise BadInput("a silence must end in the future, and within a year")
+    end = until or start + (span or timedelta())
+    if end <= max(start, options.time) or end - start > _LONGEST:
+        raise BadInput("a silence must end in the future, after its start and within a year of it")
     if not any(matchers.values()):
         raise BadInput("say what to silence, such as --table 'silver.*'; for all, --unit '*'")
     try:
         match = Match(**{field: list(globs) for field, globs in matchers.items() if globs})
     except ValueError as error:
         raise BadInput(str(error)) from None
-    _show(options, [add_silence(options.store, match, reason, now, now + span)])
+    _show(options, [add_silence(options.store, match, reason, start, end, options.time)])
 
 
 @command.command("list")
 @shared_options
 def list_(options: Options) -> None:
-    """Show the silences in force."""
-    _show(options, active_silences(options.store, options.time))
+    """Show the silences in force, and those that have yet to start."""
+    _show(options, unexpired_silences(options.store, options.time))
 
 
 @command.command("end")
@@ -76,7 +79,7 @@ def end(options: Options, id: str) -> None:
     if not stored.get(id):
         raise BadInput(f"there is no silence `{id}`{nearest(id, stored.scan())}")
     stored.delete(id)
-    _show(options, active_silences(options.store, options.time))
+    _show(options, unexpired_silences(options.store, options.time))
 
 
 def _show(options: Options, silences: list[Silence]) -> None:
@@ -86,12 +89,13 @@ def _show(options: Options, silences: list[Silence]) -> None:
     if not silences:
         click.echo("no silence is in force")
         return
-    entries = map(options.journal.latest, options.journal.heads())
+    entries = filter(None, map(options.journal.latest_if_readable, options.journal.heads()))
     subjects = [subject_of(entry, i.finding) for entry in entries for i in entry.open]
     rows = []
     for silence in silences:
         fields = msgspec.to_builtins(silence.match).items()
         match = " ".join(f"{field}={','.join(listed(globs))}" for field, globs in fields)
         covered = count(sum(matches(silence.match, s) for s in subjects), "open incident")
-        rows.append((silence.id, moment(silence.ends), match, covered, silence.reason))
-    print_table(("ID", "ENDS", "MATCH", "COVERS", "REASON"), rows)
+        span = moment(silence.starts), moment(silence.ends)
+        rows.append((silence.id, *span, match, covered, silence.reason))
+    print_table(("ID", "STARTS", "ENDS", "MATCH", "COVERS", "REASON"), rows)

@@ -3,17 +3,21 @@ from typing import Any
 
 import click
 
-from tablewatch.cli import exit_status
+from tablewatch.cli import NOT_EVALUATED, complain, exit_status
 from tablewatch.cli.options import Options, shared_options
 from tablewatch.cli.output import print_json, print_table
 from tablewatch.incidents.causes import Causes
+from tablewatch.model.clock import is_mistaken
+from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Severity, Status
 from tablewatch.model.incidents import Incident
 from tablewatch.model.log import Entry
 from tablewatch.model.words import count, moment
 from tablewatch.notify.routes import matches, subject_of
 from tablewatch.notify.silences import Silence, active_silences
-from tablewatch.store.journal import pending, slug
+from tablewatch.store.base import Missing
+from tablewatch.store.formats import DamagedState
+from tablewatch.store.journal import slug, undelivered
 
 Fields = dict[str, Any]
 
@@ -23,8 +27,19 @@ Fields = dict[str, Any]
 def command(options: Options) -> None:
     """Show the open incidents, and when each unit last ran."""
     journal = options.journal
-    heads = [commit for commit in journal.heads() if not commit.retired]
-    entries, cursors = [journal.latest(commit) for commit in heads], journal.all_cursors("")
+    heads, entries, damaged = [], [], journal.damaged_commits()
+    for commit in journal.heads():
+        try:
+            if not commit.retired:
+                entries.append(journal.latest(commit))
+                heads.append(commit)
+        except (DamagedState, Missing) as damage:
+            damaged.append(damage)
+    for commit in heads:
+        if is_mistaken(commit.time, options.time, options.store.clock):
+            cause = f"the last run of {commit.unit} is dated {moment(commit.time)}, in the future"
+            damaged.append(Failure(f"{cause}; its next run will put that right"))
+    cursors = journal.all_cursors("")
     causes = Causes(entries, journal.lineages(heads))
     silences = active_silences(options.store, options.time)
     incidents = [_incident(e, incident, causes, silences) for e in entries for incident in e.open]
@@ -34,7 +49,9 @@ def command(options: Options) -> None:
             "unit": str(commit.unit),
             "last_run": commit.time,
             "open": len(entry.open),
-            "behind": [q for q in commit.queues if pending(commit, cursors[slug(commit.unit)], q)],
+            "behind": [
+                q for q in commit.queues if undelivered(commit, cursors[slug(commit.unit)], q)
+            ],
         }
         for commit, entry in zip(heads, entries, strict=True)
     ]
@@ -42,9 +59,13 @@ def command(options: Options) -> None:
         print_json({"incidents": incidents, "units": units})
     elif units:
         _print(incidents, units)
-    else:
+    elif not damaged:
         click.echo(f"nothing has run in {options.environment} yet")
-    sys.exit(exit_status({incident["status"] for incident in incidents}))
+    for failure in damaged:
+        complain(failure)
+    sys.exit(
+        NOT_EVALUATED if damaged else exit_status({incident["status"] for incident in incidents})
+    )
 
 
 def _incident(entry: Entry, incident: Incident, causes: Causes, silences: list[Silence]) -> Fields:

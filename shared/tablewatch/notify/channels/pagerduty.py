@@ -1,4 +1,5 @@
-from hashlib import sha1
+import json
+from hashlib import sha256
 from typing import Any, Literal
 
 from tablewatch.clients.http import Service
@@ -7,8 +8,7 @@ from tablewatch.credentials import Credential, Secret
 from tablewatch.credentials.redaction import excerpt
 from tablewatch.model.errors import Unauthorized
 from tablewatch.model.findings import Severity
-from tablewatch.model.log import UnitId
-from tablewatch.notify.channel import ContentRefused, Pager
+from tablewatch.notify.channel import ContentRefused, Pager, PagerTarget, alert_key
 from tablewatch.notify.message import Message
 from tablewatch.notify.text import clip, plain_text
 
@@ -34,21 +34,23 @@ class PagerDuty(Pager, kw_only=True):
         links = [{"href": link.href, "text": link.label} for link in message.links if link.href]
         if message.group:
             payload["severity"] = "critical" if message.severity is Severity.CRITICAL else "warning"
-            key = _alert_key(message.environment, message.unit, message.group)
+            key = alert_key(message.environment, message.unit, message.group)
             event = {"event_action": "trigger", "dedup_key": key, "client": "tablewatch"}
             self._post("enqueue", event | {"payload": payload, "links": links}, secret)
         elif message.changes or any(t["state"] == "opened" for t in message.transitions()):
             # What is already over has nothing to resolve it, so it must page nobody.
             self._post("change/enqueue", {"payload": payload, "links": links}, secret)
 
-    def resolve(self, environment: str, unit: UnitId, group: str, secret: Secret) -> None:
-        self._resolve(_alert_key(environment, unit, group), secret)
+    def target(self, secret: Secret) -> PagerTarget:
+        key = secret.use(lambda credential: credential.single("routing_key"))
+        options = json.dumps({"type": "pagerduty", "region": self.region, "url": self.url})
+        return PagerTarget(options, secret.name, sha256(key.encode()).hexdigest()[:12])
 
     def probe(self, secret: Secret) -> str:
-        self._resolve("tablewatch-doctor", secret)
+        self.resolve("tablewatch-doctor", secret)
         return "it took the routing key, for an alert that does not exist"
 
-    def _resolve(self, key: str, secret: Secret) -> None:
+    def resolve(self, key: str, secret: Secret) -> None:
         self._post("enqueue", {"event_action": "resolve", "dedup_key": key}, secret)
 
     def _post(self, path: str, event: dict[str, Any], secret: Secret) -> None:
@@ -63,7 +65,3 @@ class PagerDuty(Pager, kw_only=True):
 
         url = f"{(self.url or _HOSTS[self.region]).rstrip('/')}/v2/{path}"
         secret.use(attempt)
-
-
-def _alert_key(environment: str, unit: UnitId, group: str) -> str:
-    return "tablewatch-" + sha1(repr((environment, *unit, group)).encode()).hexdigest()

@@ -33,7 +33,7 @@ class Webhook(Channel, kw_only=True):
                 "Tablewatch-Signature": f"sha256={signature}",
             }
             answer = Service("the webhook").call(
-                "POST", url, data=body, headers=headers, tolerate=(400, 413, 422)
+                "POST", url, data=body, headers=headers, tolerate=(400, 413, 422), status_only=True
             )
             if not answer.ok:
                 raise ContentRefused(f"the webhook answered HTTP {answer.status_code}")

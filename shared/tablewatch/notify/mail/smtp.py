@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from io import BufferedReader
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from msgspec import Meta
 
+from tablewatch.clients.deadline import DeadlineReader, timed_out
 from tablewatch.config.decoding import Section
 from tablewatch.config.fields import Name
 from tablewatch.credentials import Credential, Secret
-from tablewatch.model.errors import Failure, TransientError, Unauthorized
+from tablewatch.model.errors import Failure, NoAnswer, TransientError, Unauthorized
 from tablewatch.notify.channel import ContentRefused
 from tablewatch.notify.mail.transport import MAX_BYTES, Write
 
@@ -21,6 +23,7 @@ T = TypeVar("T")
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
 _TIMEOUT_SECONDS = 10
+_SESSION_SECONDS = 15
 _ACCEPTANCE_SECONDS = 30
 """A server scans a mail before it answers, and giving up by then would send the mail twice."""
 
@@ -40,8 +43,7 @@ class Smtp(Section, kw_only=True):
             mail = write(min(int(size) if size.isdigit() and int(size) else MAX_BYTES, MAX_BYTES))
             refused = _address(server, sender, to)
             if len(refused) < len(to):
-                assert server.sock
-                server.sock.settimeout(_ACCEPTANCE_SECONDS)
+                _limit_time(server, _ACCEPTANCE_SECONDS)
                 _require(*server.data(mail), "the message", ContentRefused)
             return refused
 
@@ -86,18 +88,33 @@ class Smtp(Section, kw_only=True):
             if isinstance(error, ssl.SSLError) and error.reason in _NOT_TLS:
                 cause = f"{self.host} does not begin with TLS on that port"
                 raise Failure(f"{cause}; check `port` and `security`") from None
-            raise TransientError(f"{self.host} did not answer ({type(error).__name__})") from None
+            kind = NoAnswer if timed_out(error) else TransientError
+            raise kind(f"{self.host} did not answer ({type(error).__name__})") from None
 
     def _connect(self) -> "SMTP":
         import smtplib
         import ssl
 
+        tls = self._security == "tls"
+
+        class Timed(smtplib.SMTP_SSL if tls else smtplib.SMTP):  # type: ignore[misc]
+            def getreply(self) -> Any:
+                if self.file is None:  # at the greeting, and again once STARTTLS is done
+                    _limit_time(self, _SESSION_SECONDS)
+                return super().getreply()
+
         # Without a name to greet with, smtplib looks one up, which can take many seconds.
         where = self.host, self.port or _PORTS[self._security], "tablewatch.invalid"
-        if self._security == "tls":
-            context = ssl.create_default_context()
-            return smtplib.SMTP_SSL(*where, timeout=_TIMEOUT_SECONDS, context=context)
-        return smtplib.SMTP(*where, timeout=_TIMEOUT_SECONDS)
+        context = {"context": ssl.create_default_context()} if tls else {}
+        return Timed(*where, timeout=_TIMEOUT_SECONDS, **context)
+
+
+def _limit_time(server: "SMTP", seconds: float) -> None:
+    """Give the server this long for all its further answers together."""
+    assert server.sock
+    earlier, server.file = server.file, BufferedReader(DeadlineReader(server.sock, seconds))
+    if earlier:
+        earlier.close()
 
 
 def _log_in(server: "SMTP", credential: Credential) -> None:

@@ -1,6 +1,6 @@
 import pytest
 
-from tablewatch.incidents import Reckoning
+from tablewatch.incidents import IncidentUpdate
 from tablewatch.model.findings import Finding, Key, Severity, Status
 from tests.support import NOW
 
@@ -23,7 +23,7 @@ LETTERS = {"NEW_FAILURE": "N", "STILL_FAILING": "f", "RESOLVED": "R", "STILL_OK"
 def test_state_changes(patience, statuses, changes):
     incidents, streaks, seen = [], [], ""
     for number, letter in enumerate(statuses):
-        reckoning = Reckoning(incidents, streaks, unit="u", number=number, time=NOW)
+        update = IncidentUpdate(incidents, streaks, unit="u", number=number, time=NOW)
         finding = Finding(
             key=Key("s.t", "unique"),
             status=STATUSES[letter],
@@ -31,6 +31,6 @@ def test_state_changes(patience, statuses, changes):
             summary="",
             patience=patience,
         )
-        seen += LETTERS[reckoning.apply(finding)]
-        incidents, streaks = reckoning.open.values(), reckoning.streaks.items()
+        seen += LETTERS[update.apply(finding)]
+        incidents, streaks = update.open.values(), update.streaks.items()
     assert seen == changes

@@ -1,0 +1,268 @@
+"""What one destination has been sent about one unit, and which messages it is still owed.
+
+Nothing here does I/O. The field names of the structs are part of the stored format.
+"""
+
+from collections import defaultdict
+from collections.abc import Container
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from tablewatch.model.findings import Finding, Key, Owner, Severity, Status
+from tablewatch.model.incidents import Closure, Ending, Incident
+from tablewatch.model.log import Entry
+from tablewatch.notify.channel import PagerTarget
+
+UNSEEN = "it ended in a run that this destination was not told of"
+
+
+class Reason(Enum):
+    """Why a message is due."""
+
+    FLAPPED = auto()
+    """Incidents opened and closed while the destination was out of reach."""
+    NEWS = auto()
+    SHRUNK = auto()
+    """Some incidents of a group have ended, and the others are still open."""
+    REMINDER = auto()
+    CLOSED = auto()
+
+
+@dataclass(frozen=True)
+class DueMessage:
+    reason: Reason
+    group: str | None = None
+    members: list[Incident] = field(default_factory=list)
+    news: list[Incident] = field(default_factory=list)
+    """The members that are new to the group, or worse."""
+    closed: list[Closure] = field(default_factory=list)
+
+
+class SentGroup(Struct):
+    """The last message about a group of incidents."""
+
+    time: datetime
+    number: int
+    thread: str | None = None
+
+
+class SentIncident(Struct, array_like=True, gc=False):
+    """An incident as it was last sent: enough to see what is new, and to announce its end."""
+
+    group: str
+    hidden_group: str | None
+    """While an error hides an earlier failure, the group that the failure was sent in."""
+    severity: Severity
+    parts: tuple[str, ...]
+    key: Key
+    noun: str
+    team: str | None
+    opened_at: datetime
+    seen_in: int
+
+    @classmethod
+    def of(cls, incident: Incident) -> "SentIncident":
+        found, beneath = incident.finding, incident.beneath
+        return cls(
+            incident.group,
+            (beneath.group or beneath.key.check) if beneath else None,
+            found.severity,
+            found.parts,
+            found.key,
+            found.noun,
+            found.owner.team,
+            incident.opened_at,
+            incident.seen_in,
+        )
+
+    def closure(self, incident_id: str, entry: Entry) -> Closure:
+        """Stands in for the real closure, when that was in an entry that is no longer queued."""
+        finding = Finding(
+            key=self.key,
+            status=Status.FAILED,
+            severity=self.severity,
+            summary="",
+            noun=self.noun,
+            owner=Owner(self.team),
+        )
+        opened_at = min(self.opened_at, entry.time)
+        return Closure(
+            incident=Incident(
+                id=incident_id, opened_at=opened_at, opened_in=0, seen_in=0, finding=finding
+            ),
+            ending=Ending.REMOVED,
+            closed_at=entry.time,
+            closed_in=entry.number,
+            summary=UNSEEN,
+        )
+
+
+class DeliveryState(Struct, omit_defaults=True):
+    """Only its own methods change its fields."""
+
+    through: int = 0
+    """The last entry whose incidents have all been sent."""
+    summarized_through: int = 0
+    """The last entry whose ended incidents have been sent."""
+    waiting: bool = False
+    """Whether a silence holds back some news of the entry `through`."""
+    told: dict[str, SentIncident] = {}
+    """The open incidents that the destination knows of, by id."""
+    maybe_told: dict[str, int] = {}
+    """Incidents in a send whose outcome is unknown, each with the number of its entry."""
+    groups: dict[str, SentGroup] = {}
+    alerts: set[str] = set()
+    """The groups for which a pager may hold an open alert, which we must resolve."""
+    pager: PagerTarget | None = None
+    """Where those alerts are, so that they can be resolved after the settings have changed."""
+    changes_through: int = 0
+    """The last entry whose changed rows have been sent."""
+    done: set[str] = set()
+    """The steps that succeeded in a send that then failed. A retry skips them."""
+
+    @property
+    def newest_entry(self) -> int:
+        """The last entry of which anything has been sent."""
+        sent = (last.number for last in self.groups.values())
+        return max(self.through, self.summarized_through, *sent, *self.maybe_told.values())
+
+    @property
+    def resolvable(self) -> list[str]:
+        """The groups whose alerts are open at the pager, though their incidents have ended."""
+        return sorted(self.alerts - self.groups.keys())
+
+    def due(self, entry: Entry, wanted: Container[str], repeat: timedelta) -> list[DueMessage]:
+        """The messages that `entry` calls for. `wanted` holds the incidents routed here.
+
+        Recording each message as it is sent leaves only the rest due, should a crash follow.
+        """
+        missed = [c for c in entry.closed if self._missed(c, wanted)]
+        closed = self._closures(entry)
+        shrunk = {self.told[closure.incident.id].group for closure in closed}
+        groups = defaultdict(list)
+        for incident in entry.open:
+            if incident.id in wanted:
+                groups[incident.group].append(incident)
+        standing = [
+            message
+            for group, members in groups.items()
+            if (message := self._about_open(entry, group, members, group in shrunk, repeat))
+        ]
+        summary = [DueMessage(Reason.FLAPPED, closed=missed)] if missed else []
+        endings = [DueMessage(Reason.CLOSED, closed=closed)] if closed else []
+        ended = {closure.incident.finding.key for closure in closed}
+        if ended and any(incident.finding.key in ended for incident in entry.open):
+            return summary + endings + standing  # the last word must not be "recovered"
+        return summary + standing + endings
+
+    def is_news(self, incident: Incident) -> bool:
+        if (told := self.told.get(incident.id)) is None:
+            return True
+        if incident.group != told.group:
+            return incident.seen_in > told.seen_in
+        finding = incident.finding
+        worse = finding.severity is Severity.CRITICAL and told.severity is not Severity.CRITICAL
+        return worse or (finding.parts != told.parts and not {*finding.parts} <= {*told.parts})
+
+    def threads(self, message: DueMessage) -> list[str]:
+        """The threads of the earlier messages that this one follows up."""
+        told = [t for closure in message.closed if (t := self.told.get(closure.incident.id))]
+        groups = [message.group] if message.group else [t.hidden_group or t.group for t in told]
+        sent = map(self.groups.get, dict.fromkeys([*groups, *(t.group for t in told)]))
+        return [last.thread for last in sent if last and last.thread]
+
+    def start_after(self, number: int) -> None:
+        """Skip the entries from before the destination was added."""
+        self.through = max(self.through, number)
+
+    def correct_times(self, limit: datetime, time: datetime) -> None:
+        """Replace times after `limit`, which a wrong clock wrote and which would stop reminders."""
+        for sent in self.groups.values():
+            if sent.time > limit:
+                sent.time = time
+
+    def begin_send(self, entry: Entry, message: DueMessage, pager: PagerTarget | None) -> bool:
+        """Note what would need closing if the send arrived though it seemed to fail.
+
+        Returns whether that changed the state, which must then be saved before the send.
+        """
+        before = len(self.maybe_told), len(self.alerts), self.pager
+        self.maybe_told.update((i.id, entry.number) for i in message.news if i.id not in self.told)
+        if message.group and pager:
+            self.alerts.add(message.group)
+            self.pager = pager
+        return (len(self.maybe_told), len(self.alerts), self.pager) != before
+
+    def record_sent(self, entry: Entry, message: DueMessage, thread: str | None) -> None:
+        self.done = set()
+        if message.group:
+            thread = thread or next(iter(self.threads(message)), None)
+            self.groups[message.group] = SentGroup(entry.time, entry.number, thread)
+            self.told.update((i.id, SentIncident.of(i)) for i in message.members)
+            self.maybe_told = {i: n for i, n in self.maybe_told.items() if i not in self.told}
+            return
+        self.summarized_through = entry.number
+        if message.reason is Reason.CLOSED:
+            for closure in message.closed:
+                del self.told[closure.incident.id]
+
+    def record_changes_sent(self, number: int) -> None:
+        self.done, self.changes_through = set(), number
+
+    def record_steps(self, steps: set[str]) -> None:
+        self.done = set(steps)
+
+    def record_resolved(self, group: str) -> None:
+        self.alerts.remove(group)
+
+    def forget_alerts(self) -> None:
+        """The pager has been replaced, so its successor starts from the open incidents."""
+        self.told, self.maybe_told, self.groups, self.alerts, self.pager = {}, {}, {}, set(), None
+        self.waiting = True
+
+    def finish(self, entry: Entry, wanted: Container[str], silenced: Container[str] = ()) -> None:
+        """Move past the entry, noting what changed without being news, such as a column less."""
+        self.waiting = any(self.is_news(i) for i in entry.open if i.id in silenced)
+        for incident in entry.open:
+            if incident.id in wanted and incident.id in self.told and incident.group in self.groups:
+                self.told[incident.id] = SentIncident.of(incident)
+        alive = {group for told in self.told.values() for group in (told.group, told.hidden_group)}
+        self.groups = {group: sent for group, sent in self.groups.items() if group in alive}
+        self.maybe_told = {i.id: n for i in entry.open if (n := self.maybe_told.get(i.id))}
+        self.through = entry.number
+
+    def _about_open(
+        self, entry: Entry, group: str, members: list[Incident], shrunk: bool, repeat: timedelta
+    ) -> DueMessage | None:
+        if news := list(filter(self.is_news, members)):
+            return DueMessage(Reason.NEWS, group, members, news)
+        last = self.groups.get(group)
+        if shrunk and (not last or last.number < entry.number):
+            return DueMessage(Reason.SHRUNK, group, members)
+        confirmed = any(incident.seen_in > self.through for incident in members)
+        if confirmed and (not last or entry.time - last.time >= repeat):
+            return DueMessage(Reason.REMINDER, group, members)
+        return None
+
+    def _missed(self, closure: Closure, wanted: Container[str]) -> bool:
+        """Whether the incident came and went without the destination surely hearing of it."""
+        incident = closure.incident
+        skipped = incident.id in wanted and incident.opened_in > self.through
+        return (
+            incident.id not in self.told
+            and (skipped or incident.id in self.maybe_told)
+            and closure.closed_in > self.summarized_through
+        )
+
+    def _closures(self, entry: Entry) -> list[Closure]:
+        """One for each incident that the destination knows of and that is no longer open."""
+        known = {closure.incident.id: closure for closure in entry.closed}
+        still_open = {incident.id for incident in entry.open}
+        return [
+            known.get(incident_id) or told.closure(incident_id, entry)
+            for incident_id, told in self.told.items()
+            if incident_id not in still_open
+        ]
