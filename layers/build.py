@@ -1,11 +1,12 @@
 """Builds one of the stack's layers into a folder.
 
-config   the config folder, once it is valid in every environment
+config   the config folder, once it is valid in every environment and not empty by mistake
 core     tablewatch, and the libraries that the notifier needs
 drivers  what the monitors need besides, for this environment's connections only
 """
 
 import argparse
+import json
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import tomllib
 from pathlib import Path
 
 from tablewatch.config.settings import load_settings
+from tablewatch.dbt.settings import dbt_settings
 from tablewatch.model.errors import BadInput
 
 ROOT = Path(__file__).parents[1]
@@ -27,10 +29,35 @@ SERVICES |= {"signin", "sso", "sso-oidc"}
 
 
 def build_config(arguments):
-    # With no --env, `validate` covers only the environments that the settings name.
-    for environment in ([], ["--env", arguments.env]):
-        run(BIN / "tablewatch", "validate", "--config", arguments.config, *environment)
-    shutil.copytree(arguments.config, arguments.folder / "python/tablewatch_config")
+    config, environment = arguments.config, arguments.env
+    if not config.is_dir():
+        raise BadInput(f"there is no config folder `{config}`; TABLEWATCH_CONFIG names another")
+    validate = [BIN / "tablewatch", "validate", "--config", config]
+    run(*validate)  # this covers only the environments that the settings name
+    if not json.loads(run(*validate, "--env", environment, "--json"))["units"][environment]:
+        refuse_if_units_are_missing(config, environment)
+    shutil.copytree(config, arguments.folder / "python/tablewatch_config")
+
+
+def refuse_if_units_are_missing(config, environment):
+    """With no unit, the settings must describe a stack that is new or only takes `dbt ingest`."""
+    settings = load_settings(config, environment)
+    for_dbt = dbt_settings(settings).connection
+    unused = [name for name in settings.connections if not (for_dbt and name == for_dbt.value)]
+    is_named = environment in map(str.lower, settings.environments)
+    if unused:
+        cause = f"nothing uses its connection `{unused[0]}`"
+        cure = f"remove that connection from {environment}, or name it as `dbt.connection`"
+    elif not (is_named or settings.destinations or settings.dbt):
+        cause = "no settings describe it"
+        cure = f"name {environment} under `environments` in settings.yml"
+    else:
+        return
+    raise BadInput(
+        f"{config.resolve()} has no suite, watch or dbt account for {environment}, and {cause}."
+        " Deploying it would stop all that the stack monitors. Check the folder, and each file's"
+        f" `environments`. If the stack is meant to run nothing of its own, {cure}."
+    )
 
 
 def build_core(arguments):

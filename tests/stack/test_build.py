@@ -32,7 +32,9 @@ def packages(build, function):
 @pytest.fixture(scope="module")
 def clouds(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clouds")
-    (folder / "config").mkdir()
+    (folder / "config/suites").mkdir(parents=True)
+    suite = "{connection: orders, environments: [prod], silver_tables: [orders]}"
+    (folder / "config/suites/orders.yml").write_text(suite)
     (folder / "config/settings.yml").write_text(CLOUDS)
     return Build.of(folder / "config", "prod", folder / "build")
 
@@ -69,7 +71,7 @@ def test_doctor_passes_as_a_functions_first_invocation(shipped, function, tmp_pa
     assert {diagnosis["status"] for diagnosis in answer["diagnoses"]} == {"PASSED"}, log
 
 
-def test_the_notifier_can_examine_itself_without_drivers(clouds, tmp_path):
+def test_the_notifier_answers_doctor_without_drivers(clouds, tmp_path):
     answer, log = clouds.invoke_locally("notifier", {"doctor": {"send": False}}, tmp_path)
     assert "errorType" not in answer, log
 
@@ -101,6 +103,14 @@ def test_each_function_fits_lambda_with_every_cloud_driver(shipped, clouds, func
 def test_the_cloud_drivers_load_together(clouds):
     program = "import app, cryptography.x509, google.cloud.bigquery, psycopg, snowflake.connector"
     subprocess.run([RUNTIME, "-c", program], env=clouds.variables("rotation"), check=True)
+
+
+def test_an_empty_config_stops_the_build(tmp_path):
+    (config := tmp_path / "config").mkdir()
+    arguments = ["--config-env", "prod", "--build-dir", tmp_path / "build"]
+    said = sam("build", *arguments, TABLEWATCH_CONFIG=config, fails=True)
+    assert "has no suite, watch or dbt account for prod" in said
+    assert not (tmp_path / "build/template.yaml").exists()
 
 
 def test_a_mistake_in_any_environment_stops_the_build(tmp_path):
