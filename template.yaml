@@ -593,6 +593,9 @@ Resources:
       CodeUri: functions/checks
       Role: !GetAtt ChecksRole.Arn
       Layers: [!Ref DriversLayer]
+      Environment:
+        Variables:
+          TABLEWATCH_ALARM_EMAIL: !Ref AlarmEmail  # doctor looks for its subscription
       # The next tick is the retry.
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 300}
 
@@ -636,6 +639,9 @@ Resources:
                 Resource:
                   - !Sub ${Bucket.Arn}/results/*/checks-*
                   - !Sub ${Bucket.Arn}/runs/*/checks-*
+              - Effect: Allow
+                Action: sns:ListSubscriptionsByTopic  # for doctor
+                Resource: [!Ref EventsTopic, !Ref AlarmsTopic]
 
   ChecksLogs:
     Type: AWS::Logs::LogGroup

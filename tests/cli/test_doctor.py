@@ -39,7 +39,7 @@ def settings(laptop, **sections):
     laptop.write("config/settings.yml", json.dumps(usual | sections))
 
 
-def examined(*arguments):
+def diagnosed(*arguments):
     ran = tablewatch("doctor", "--json", *arguments)
     return ran.status, {(d["kind"], d["name"]): d for d in ran.json["diagnoses"]}
 
@@ -61,7 +61,7 @@ def slack(laptop, monkeypatch):
 
 
 def test_it_tries_everything_and_neither_stores_nor_sends(laptop, slack):
-    status, found = examined()
+    status, found = diagnosed()
     assert (status, troubles(found)) == (0, {})
     assert set(found) == {
         ("connection", "lake"),
@@ -78,7 +78,7 @@ def test_it_tries_everything_and_neither_stores_nor_sends(laptop, slack):
 
 def test_a_missing_secret_names_its_variable_and_is_the_only_failure(monkeypatch):
     monkeypatch.delenv("TABLEWATCH_SECRET_CHAT")
-    status, found = examined()
+    status, found = diagnosed()
     secret = "secret", "tablewatch/dev/chat"
     assert (status, troubles(found)) == (3, {secret: "FAILED", ("destination", "chat"): "SKIPPED"})
     assert "TABLEWATCH_SECRET_CHAT" in found[secret]["summary"]
@@ -87,7 +87,7 @@ def test_a_missing_secret_names_its_variable_and_is_the_only_failure(monkeypatch
 @pytest.mark.parametrize("value", ["{url}/services/revoked-hook", '{{"token": "revoked-hook'])
 def test_a_wrong_secret_is_named_and_never_shown(slack, monkeypatch, value):
     monkeypatch.setenv("TABLEWATCH_SECRET_CHAT", value.format(url=slack.url))
-    status, found = examined()
+    status, found = diagnosed()
     assert (status, troubles(found)) == (3, {("destination", "chat"): "FAILED"})
     assert "tablewatch/dev/chat" in found["destination", "chat"]["fix"]
     assert "revoked-hook" not in str(found)
@@ -95,7 +95,7 @@ def test_a_wrong_secret_is_named_and_never_shown(slack, monkeypatch, value):
 
 def test_a_connection_that_fails_is_reported_once(laptop):
     laptop.lake.unlink()
-    status, found = examined()
+    status, found = diagnosed()
     assert status == 3
     assert troubles(found) == {
         ("connection", "lake"): "FAILED",
@@ -109,8 +109,8 @@ def test_a_connection_that_nothing_uses_is_tried_too(laptop):
     settings(laptop, connections={"spare": {"type": "duckdb", "path": "gone.duckdb"}})
     for name in ("suites/daily.yml", "watches/orders.json"):
         (laptop.folder / "config" / name).unlink()
-    assert troubles(examined()[1]) == {("connection", "spare"): "FAILED"}
-    assert examined("--duckdb", laptop.lake)[0] == 0
+    assert troubles(diagnosed()[1]) == {("connection", "spare"): "FAILED"}
+    assert diagnosed("--duckdb", laptop.lake)[0] == 0
 
 
 def test_each_table_that_cannot_be_checked_or_watched_has_its_cause_and_fix(laptop):
@@ -119,7 +119,7 @@ def test_each_table_that_cannot_be_checked_or_watched_has_its_cause_and_fix(lapt
         silver.a: {checks: [unique: idd]}, silver.b: {where: nope > 1, checks: [unique: id]}"""
     laptop.write("config/suites/daily.yml", suite(tables))
     laptop.write("config/watches/orders.json", json.dumps(WATCH | {"conditions": ["state"]}))
-    status, found = examined()
+    status, found = diagnosed()
     causes = {
         ("table", "silver.gone"): "does not exist",
         ("table", "silver.a"): "did you mean `id`",
@@ -139,7 +139,7 @@ def test_the_rows_of_the_settings_table_are_tried(laptop):
     )
     allowed = {"allowed_tables": ["lake.silver.*"], "allowed_email_domains": ["example.com"]}
     settings(laptop, watches={"settings_table": "lake.silver.settings"} | allowed)
-    _, found = examined()
+    _, found = diagnosed()
     assert troubles(found) == {("row", "row 2"): "FAILED"}
     assert ("row", "row 1") in found
 
@@ -153,11 +153,11 @@ def test_dbt_cloud_is_tried_with_its_connection_and_destination(laptop, monkeypa
             destinations={"events": {"type": "newrelic", "account_id": ACCOUNT, "url": events.url}},
             dbt={"cloud": cloud.settings | {"events_to": "events", "connection": "lake"}},
         )
-        found = doctor.examine(Options().deployment, ["dbt"], datetime.now(UTC))
+        found = doctor.diagnose(Options().deployment, ["dbt"], datetime.now(UTC))
         passed = {d.kind for d in found if d.status == "PASSED"}
         assert passed == {"secret", "dbt Cloud", "connection", "destination"}
         cloud.token = "another"
-        status, found = examined()
+        status, found = diagnosed()
     ((key, _),) = troubles(found).items()
     assert (status, key[0]) == (3, "dbt Cloud")
     assert "tablewatch/dev/dbt" in found[key]["fix"]
@@ -166,7 +166,7 @@ def test_dbt_cloud_is_tried_with_its_connection_and_destination(laptop, monkeypa
 
 def test_it_warns_of_a_results_table_that_is_not_fed(laptop):
     def results_table():
-        status, found = examined()
+        status, found = diagnosed()
         assert status == 0
         return found["results table", "daily"]
 
@@ -193,7 +193,7 @@ def test_it_warns_of_a_results_table_that_is_not_fed(laptop):
 
 def test_it_warns_when_nobody_would_be_told(laptop):
     settings(laptop, destinations={})
-    status, found = examined()
+    status, found = diagnosed()
     assert (status, troubles(found)) == (0, {("destination", "(none)"): "WARNING"})
 
 
@@ -203,7 +203,7 @@ def test_send_greets_people_and_pages_nobody(laptop, slack, monkeypatch):
         kinds = {"chat": {"type": "slack"}, "log": {"type": "console"}}
         kinds["pager"] = {"type": "pagerduty", "url": pager.url}
         settings(laptop, destinations=kinds, default="chat")
-        assert examined("--send")[0] == 0
+        assert diagnosed("--send")[0] == 0
     assert len(slack.messages) == 1
     assert "A test from tablewatch doctor" in slack.titles[0]
     assert [request.json["event_action"] for request in pager.requests] == ["resolve"]
@@ -241,7 +241,8 @@ class Deployed:
             raise reply
         store = LocalStore(self.folder / function)
         deployment = wiring.deployment(self.folder / "config", "dev", store, from_variables)
-        return reply or json.loads(json.dumps(doctor.answer(deployment, function, event["doctor"])))
+        reply = reply or doctor.handle_request(deployment, [function], event["doctor"])
+        return json.loads(json.dumps(reply))
 
 
 @pytest.fixture
@@ -267,7 +268,7 @@ def test_in_a_stack_each_function_tries_what_it_uses(deployed, slack):
 
 def test_a_function_that_does_not_answer_hides_no_other(deployed):
     deployed.replies = {"checks": Failure("it timed out"), "watches": {"version": 2}}
-    status, found = examined("--stack", "tablewatch-dev")
+    status, found = diagnosed("--stack", "tablewatch-dev")
     assert status == 3
     assert set(troubles(found)) == {("function", "checks"), ("function", "watches")}
     assert ("destination", "chat") in found
@@ -287,7 +288,8 @@ sys.modules.update(dict.fromkeys(["click", "duckdb", "sqlglot", "cryptography"])
 from tablewatch import doctor, wiring
 from tablewatch.credentials import from_variables
 deployment = wiring.deployment(pathlib.Path("config"), "dev", None, from_variables)
-print(*(d["status"] for d in doctor.answer(deployment, "notifier", {})["diagnoses"]))
+reply = doctor.handle_request(deployment, ["notifier"], {})
+print(*(d["status"] for d in reply["diagnoses"]))
 """
     assert subprocess.check_output([sys.executable, "-c", program]) == b"PASSED PASSED\n"
 
@@ -298,6 +300,6 @@ def test_a_function_answers_in_time_though_a_warehouse_never_starts(laptop, monk
         monkeypatch.setenv("TABLEWATCH_SECRET_LAKE", bricks.personal_token)
         lake = {"type": "databricks", "host": bricks.url, "warehouse_id": "abc123"}
         settings(laptop, connections={"lake": lake})
-        found = doctor.answer(Options().deployment, "checks", {}, monotonic() + 1)["diagnoses"]
-    (connection,) = (d for d in found if d["kind"] == "connection")
+        reply = doctor.handle_request(Options().deployment, ["checks"], {}, monotonic() + 1)
+    (connection,) = (d for d in reply["diagnoses"] if d["kind"] == "connection")
     assert connection["summary"] == "the run reached its time limit first"

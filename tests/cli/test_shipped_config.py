@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tablewatch.cli.options import Options
-from tablewatch.doctor.examination import DOCTOR
+from tablewatch.doctor.prober import DOCTOR
 from tests.support import NOW, tablewatch
 
 CONFIG = Path(__file__).parents[2] / "config"

@@ -7,7 +7,8 @@ from tests.rotation.vault import ADMINISTRATOR, SECRET
 
 def examined(vault):
     deployment = wiring.deployment(vault.config, "dev", None, SecretsManager())
-    return {d["name"]: d for d in doctor.answer(deployment, "rotation", {})["diagnoses"]}
+    reply = doctor.handle_request(deployment, ["rotation"], {})
+    return {d["name"]: d for d in reply["diagnoses"]}
 
 
 def test_it_proves_the_set_up_and_changes_nothing(vault, keyring):

@@ -6,7 +6,7 @@ import pytest
 
 from tablewatch import aws
 from tests.lambdas.account import drain, new_queue
-from tests.stack.world import let_sns_send_to
+from tests.stack.world import let_sns_send_to, tap
 from tests.standins import dbt_cloud
 
 BY_SUBSCRIPTION = [
@@ -97,13 +97,29 @@ def test_a_subscriber_gets_changes_of_state_until_it_is_removed(world, rates):
     assert arn not in filters("--remove")
 
 
-def test_an_operator_manages_the_subscriptions_of_the_events_topic_alone(world):
+def test_the_mail_topic_gets_text_from_the_functions_and_from_ingest(world, rates):
+    mails = tap(world.output("MailTopic"), "mails")
+    rates(-1)
+    (mail,) = drain(mails)
+    assert mail["Body"].startswith("[nonprod] 1 new failure")
+    verdicts = aws.client("iam").simulate_principal_policy(
+        PolicySourceArn=world.role(["IngestPolicy"]),
+        ActionNames=["sns:Publish", "sns:ListSubscriptionsByTopic"],
+        ResourceArns=[world.output("MailTopic")],
+    )["EvaluationResults"]
+    assert [verdict["EvalDecision"] for verdict in verdicts] == ["allowed"] * 2
+
+
+@pytest.mark.parametrize(
+    ("topic", "expected"),
+    [("EventsTopic", "allowed"), ("MailTopic", "allowed"), ("AlarmsTopic", "implicitDeny")],
+)
+def test_an_operator_manages_subscriptions_except_to_alarms(world, topic, expected):
     role = world.role(["OperatorPolicy"])
-    for topic, expected in (("EventsTopic", "allowed"), ("AlarmsTopic", "implicitDeny")):
-        verdicts = aws.client("iam").simulate_principal_policy(
-            PolicySourceArn=role, ActionNames=BY_SUBSCRIPTION, ResourceArns=[world.output(topic)]
-        )["EvaluationResults"]
-        assert [verdict["EvalDecision"] for verdict in verdicts] == [expected] * 3
+    verdicts = aws.client("iam").simulate_principal_policy(
+        PolicySourceArn=role, ActionNames=BY_SUBSCRIPTION, ResourceArns=[world.output(topic)]
+    )["EvaluationResults"]
+    assert [verdict["EvalDecision"] for verdict in verdicts] == [expected] * 3
 
 
 def test_a_dead_letter_is_listed_and_redriven(world):
@@ -118,6 +134,8 @@ def test_doctor_answers_from_inside_the_functions(world):
     ran = world.operate("doctor", "--send")
     assert ran.status == 0
     functions = {diagnosis["function"] for diagnosis in ran.json["diagnoses"]}
+    tried = {(diagnosis["kind"], diagnosis["name"]) for diagnosis in ran.json["diagnoses"]}
+    assert tried >= {("topic", "alarms"), ("quota", "concurrency")}
     assert functions >= {"checks", "watches", "dbt", "notifier"}
     assert len(world.slack.messages) == 1
     assert [mail.recipients for mail in world.ses.mails].count(["platform@example.com"]) == 1

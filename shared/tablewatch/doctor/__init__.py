@@ -1,6 +1,7 @@
 """Tries everything that the config names, and says how to fix what fails. It commits nothing.
 
-It has one part for each deployed function, which tries just what that function uses.
+Each deployed function has a module here, called a part, which tries what that function uses. The
+checks function also runs the `account` part.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -14,16 +15,16 @@ from tablewatch import wiring
 from tablewatch.demo.shipped import stage_lake
 from tablewatch.deployment import Deployment
 from tablewatch.doctor.diagnosis import VERSION, Diagnosis, Health, Reply
-from tablewatch.doctor.examination import Examination
+from tablewatch.doctor.prober import Prober
 from tablewatch.model.errors import BadInput, Failure
 from tablewatch.model.units import Listing
 from tablewatch.notify.destinations import channels
 
 LOCAL_PARTS = (*wiring.MONITORS, "notifier")
-PARTS = (*LOCAL_PARTS, "rotation")
+FUNCTIONS = (*LOCAL_PARTS, "rotation")
 
 
-def examine(
+def diagnose(
     deployment: Deployment,
     parts: Iterable[str],
     now: datetime,
@@ -32,9 +33,9 @@ def examine(
     deadline: float | None = None,
 ) -> list[Diagnosis]:
     """Raises `BadInput`, before it tries anything, if the config has mistakes."""
-    examination = Examination(deployment, now, deadline, send)
+    prober = Prober(deployment, now, deadline, send)
     listings = {
-        part: wiring.units(examination.deployment, part) if part in wiring.MONITORS else Listing()
+        part: wiring.units(prober.deployment, part) if part in wiring.MONITORS else Listing()
         for part in parts
     }
     channels(deployment.settings)
@@ -42,39 +43,44 @@ def examine(
         raise BadInput("\n".join(map(str, problems)))
     stage_lake(deployment, now)
     for part, listing in listings.items():
-        import_module(f"{__name__}.{part}").examine(examination, listing.units)
-    return examination.diagnoses
+        import_module(f"{__name__}.{part}").diagnose(prober, listing.units)
+    return prober.diagnoses
 
 
-def answer(
-    deployment: Deployment, part: str, request: Mapping[str, Any], deadline: float | None = None
+def handle_request(
+    deployment: Deployment,
+    parts: Iterable[str],
+    request: Mapping[str, Any],
+    deadline: float | None = None,
 ) -> Any:
     """A deployed function's reply to `tablewatch doctor --stack`."""
     send = request.get("send") is True
     try:
-        found = examine(deployment, [part], datetime.now(UTC), send=send, deadline=deadline)
+        found = diagnose(deployment, parts, datetime.now(UTC), send=send, deadline=deadline)
     except BadInput as problems:
         return msgspec.to_builtins(Reply(VERSION, problems=str(problems)))
     return msgspec.to_builtins(Reply(VERSION, found))
 
 
-def ask(function: str, invoke: Callable[[str, Any], Any], send: bool) -> list[Diagnosis]:
-    """The other end of `answer`."""
+def diagnose_function(
+    function: str, invoke: Callable[[str, Any], Any], send: bool
+) -> list[Diagnosis]:
+    """Invokes a deployed function, which replies through `handle_request`."""
     try:
         reply = msgspec.convert(invoke(function, {"doctor": {"send": send}}), Reply)
         if reply.version != VERSION:
             raise msgspec.ValidationError
     except Failure as failure:
         fix = "Read the function's log, and check that you may invoke it."
-        reply = _unanswered(function, failure, fix)
+        reply = _failed_reply(function, failure, fix)
     except msgspec.ValidationError:
-        strange = Failure("its answer is not one that this version of tablewatch knows")
-        reply = _unanswered(function, strange, "Deploy the version that you run here.")
+        unknown = Failure("its answer is not one that this version of tablewatch knows")
+        reply = _failed_reply(function, unknown, "Deploy the version that you run here.")
     if reply.problems:
         raise BadInput(f"{reply.problems} (in the deployed config)")
     return [msgspec.structs.replace(found, function=function) for found in reply.diagnoses]
 
 
-def _unanswered(function: str, failure: Failure, fix: str) -> Reply:
+def _failed_reply(function: str, failure: Failure, fix: str) -> Reply:
     found = Diagnosis(Health.FAILED, "function", function, failure.cause, failure.detail, fix)
     return Reply(VERSION, [found])

@@ -1,4 +1,4 @@
-"""What doctor found."""
+"""The results that doctor reports."""
 
 from enum import StrEnum
 
@@ -20,7 +20,7 @@ class Diagnosis(Struct, frozen=True):
     name: str
     summary: str
     detail: str = ""
-    """A service's own words, which can quote rows: for whoever asked, never for a log."""
+    """A service's error text. It can quote rows, so it is shown to the user and never logged."""
     fix: str = ""
     function: str | None = None
     """The deployed function that tried it."""

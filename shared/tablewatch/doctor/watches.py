@@ -1,9 +1,9 @@
-"""Each watch's table, and the table that analysts add watches to."""
+"""Checks each watch's table, and each row of the settings table."""
 
 from functools import partial
 
-from tablewatch.doctor.examination import Examination
-from tablewatch.doctor.rehearsal import rehearse
+from tablewatch.doctor.dry_run import dry_run
+from tablewatch.doctor.prober import Prober
 from tablewatch.model.units import Unit
 from tablewatch.watches.settings_table import SettingsTable
 from tablewatch.watches.watch import Watch
@@ -12,12 +12,12 @@ _FIX = "Correct the names of the table and its columns, or grant SELECT on it (d
 _ROW_FIX = "Correct that row of the settings table."
 
 
-def examine(examination: Examination, units: list[Unit]) -> None:
+def diagnose(prober: Prober, units: list[Unit]) -> None:
     for unit in (unit for unit in units if isinstance(unit, Watch | SettingsTable)):
         action = (
             unit.probe
             if isinstance(unit, Watch)
-            else partial(rehearse, examination, unit, "row", lambda _: _ROW_FIX)
+            else partial(dry_run, prober, unit, "row", lambda _: _ROW_FIX)
         )
-        if examination.reaches(unit.connection, "watch", unit.id.name):
-            examination.attempt("watch", unit.id.name, action, _FIX)
+        if prober.can_connect(unit.connection, "watch", unit.id.name):
+            prober.probe("watch", unit.id.name, action, _FIX)

@@ -25,10 +25,7 @@ def entry_point(function: str, work: Work) -> Handler:
             if "ping" in event:
                 return {}
             if "doctor" in event:
-                from tablewatch.doctor import answer
-
-                deployment = host().deployment(drivers=function != "notifier")
-                return dict(answer(deployment, function, event["doctor"], deadline(context, 30)))
+                return _doctor(function, event["doctor"], context)
             return work(host(), event, context)
         except Exception as error:
             cause = as_failure(error).cause
@@ -40,6 +37,15 @@ def entry_point(function: str, work: Work) -> Handler:
         raise Failure(cause)
 
     return handler
+
+
+def _doctor(function: str, request: Json, context: LambdaContext) -> Json:
+    from tablewatch.doctor import handle_request
+
+    # The account comes first, since slow suites can use up the function's time.
+    parts = ["account", function] if function == "checks" and not host().local else [function]
+    deployment = host().deployment(drivers=function != "notifier")
+    return dict(handle_request(deployment, parts, request, deadline(context, 30)))
 
 
 def deadline(context: LambdaContext, margin: float) -> float:

@@ -1,4 +1,4 @@
-"""Where a function finds itself: in a stack, or under `sam local invoke`."""
+"""A function's environment, config and store: in a stack, or under `sam local invoke`."""
 
 import os
 import tempfile

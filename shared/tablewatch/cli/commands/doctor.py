@@ -25,9 +25,9 @@ _SHORT_LIST = 40
 def command(options: Options) -> None:
     """Try every secret, connection, table and destination, and say how to fix what fails.
 
-    It runs each suite once and stores nothing. With --stack, the deployed functions do the trying.
+    It runs each suite once and stores nothing. With --stack, it runs inside the functions.
     """
-    found = _in_stack(options.deployed, options.send) if options.deployed else _here(options)
+    found = _in_stack(options.deployed, options.send) if options.deployed else _locally(options)
     found.sort(key=lambda diagnosis: list(Health).index(diagnosis.status))
     if options.as_json:
         print_json({"diagnoses": found})
@@ -36,21 +36,23 @@ def command(options: Options) -> None:
     sys.exit(NOT_EVALUATED if any(d.status is Health.FAILED for d in found) else HEALTHY)
 
 
-def _here(options: Options) -> list[Diagnosis]:
+def _locally(options: Options) -> list[Diagnosis]:
     if not options.folder.is_dir():
         raise BadInput(f"there is no folder `{options.folder}`; give --config")
-    return doctor.examine(options.deployment, doctor.LOCAL_PARTS, options.time, send=options.send)
+    return doctor.diagnose(options.deployment, doctor.LOCAL_PARTS, options.time, send=options.send)
 
 
 def _in_stack(stack: "Stack", send: bool) -> list[Diagnosis]:
-    functions = [part for part in doctor.PARTS if part in stack.functions]
+    functions = [name for name in doctor.FUNCTIONS if name in stack.functions]
     with ThreadPoolExecutor() as pool:
-        answers = pool.map(lambda function: doctor.ask(function, stack.invoke, send), functions)
+        answers = pool.map(
+            lambda name: doctor.diagnose_function(name, stack.invoke, send), functions
+        )
     return [diagnosis for answer in answers for diagnosis in answer]
 
 
 def _print(found: list[Diagnosis]) -> None:
-    """A long list leaves out the tables that are well. Each fix is given once, by number."""
+    """A long list leaves out the tables that passed. Each fix is given once, by number."""
     long = len(found) > _SHORT_LIST
     shown = [d for d in found if not (long and d.kind == "table" and d.status is Health.PASSED)]
     fixes = {fix: n for n, fix in enumerate(dict.fromkeys(d.fix for d in shown if d.fix), 1)}

@@ -1,24 +1,24 @@
-"""A run that stores nothing: only its own statements show that its grants, SQL and limits do."""
+"""Runs a unit and stores nothing. Only its real queries can test its grants, SQL and limits."""
 
 from collections import defaultdict
 from collections.abc import Callable
 
 from tablewatch.doctor.diagnosis import Health
-from tablewatch.doctor.examination import Examination
+from tablewatch.doctor.prober import Prober
 from tablewatch.model.findings import Finding, Status
 from tablewatch.model.units import Unit, no_progress
 from tablewatch.model.words import count
 from tablewatch.pipeline.attempt import Attempt
 
 
-def rehearse(examination: Examination, unit: Unit, kind: str, fix: Callable[[Finding], str]) -> str:
-    """Notes each `kind` of thing that it looked at. A check that fails has worked."""
+def dry_run(prober: Prober, unit: Unit, kind: str, fix: Callable[[Finding], str]) -> str:
+    """Records a result for each table or row. Bad data passes here: only an ERROR fails."""
     attempt = Attempt(
         unit,
-        examination.deployment.journal,
-        environment=examination.deployment.environment,
-        time=examination.now,
-        deadline=examination.deadline,
+        prober.deployment.journal,
+        environment=prober.deployment.environment,
+        time=prober.now,
+        deadline=prober.deadline,
         progress=no_progress,
         delivers=False,
     )
@@ -32,7 +32,7 @@ def rehearse(examination: Examination, unit: Unit, kind: str, fix: Callable[[Fin
     for name, causes in errors.items():
         for cause, error in causes.items():
             detail = " ".join((*error.notes, *error.private))
-            examination.note(Health.FAILED, kind, name, cause, detail=detail, fix=fix(error))
+            prober.record(Health.FAILED, kind, name, cause, detail=detail, fix=fix(error))
         if not causes:
-            examination.note(Health.PASSED, kind, name, f"works in {unit.id.name}")
+            prober.record(Health.PASSED, kind, name, f"works in {unit.id.name}")
     return f"selects {count(len(errors), kind)}"
