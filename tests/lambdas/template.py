@@ -1,12 +1,17 @@
-"""The stack's template as plain text values, with the tags of its functions dropped."""
+"""The stack's template as plain text values, with the tags of its intrinsic functions dropped."""
 
 from functools import cache
 from pathlib import Path
 
 import yaml
 
+ROOT = Path(__file__).parents[2]
+
 
 @cache
+def template():
+    return yaml.load((ROOT / "template.yaml").read_text(), yaml.CBaseLoader)
+
+
 def resources():
-    template = Path(__file__).parents[2] / "template.yaml"
-    return yaml.load(template.read_text(), yaml.CBaseLoader)["Resources"]
+    return template()["Resources"]

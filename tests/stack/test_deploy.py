@@ -1,6 +1,8 @@
 """The stack as it is shipped, and what its parameters and roles allow."""
 
 import json
+import re
+import shlex
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -13,7 +15,7 @@ from tablewatch.stack import Stack
 from tablewatch.store.base import Conflict
 from tablewatch.store.documents import Documents
 from tablewatch.store.journal import Journal
-from tests.stack.tools import FUNCTIONS, Build, allow_plain_http, eventually, sam
+from tests.stack.tools import FUNCTIONS, ROOT, Build, allow_plain_http, eventually, sam
 from tests.store.test_contract import *  # noqa: F403
 
 
@@ -55,6 +57,8 @@ def test_dev_deploys_as_shipped_runs_on_its_schedule_and_leaves_its_data(cloud, 
 def test_prod_needs_an_alarm_address_and_takes_a_network_a_key_and_a_boundary(cloud, shipped):
     prod = Build("prod", shipped.folder)
     assert "Set AlarmEmail" in prod.deploy(fails=True)
+    retried = prod.deploy_with("AlarmEmail=oncall@example.com", fails=True)
+    assert "Environment" in retried.partition("ValidationError")[2]
 
     key = aws.client("kms").create_key()["KeyMetadata"]["Arn"]
     document = {"Statement": [{"Effect": "Allow", "Action": "s3:*", "Resource": "*"}]}
@@ -89,6 +93,39 @@ def test_prod_needs_an_alarm_address_and_takes_a_network_a_key_and_a_boundary(cl
     ):
         resources = [r for r in processed["Resources"].values() if r["Type"] == kind]
         assert [setting in resource["Properties"] for resource in resources] == [True] * number
+    pinged = {target: json.loads(event) for _, target, event in schedules(stack) if event != "{}"}
+    assert pinged == {"notifier": {"ping": True}, "rotation": {"ping": True}}
+
+    assert ticks(stack) == {"cron(0/1 * * * ? *)"}
+    guide = (ROOT / "docs/deploy.md").read_text().replace("\\\n", "")
+    (example,) = re.findall(r"sam deploy --config-env prod +--parameter-overrides (.*)", guide)
+    prod.deploy_with(*shlex.split(example))
+    assert ticks(stack) == {"cron(0/5 * * * ? *)"}
+    (described,) = aws.client("cloudformation").describe_stacks(StackName=stack.name)["Stacks"]
+    values = {p["ParameterKey"]: p["ParameterValue"] for p in described["Parameters"]}
+    assert (values["KmsKeyArn"], values["HttpsProxy"], values["CaBundle"]) == (key, "", "ca.pem")
+
+    prod.deploy('Tick="cron(0/15 * * * ? *)"')
+    assert ticks(stack) == {"cron(0/15 * * * ? *)"}
+
+
+def schedules(stack):
+    """Each as its expression, the function that it invokes, and its event."""
+    scheduler = aws.client("scheduler")
+    for listed in scheduler.list_schedules()["Schedules"]:
+        schedule = scheduler.get_schedule(Name=listed["Name"])
+        target = schedule["Target"]
+        if function := target["Arn"].partition(f":function:{stack.name}-")[2]:
+            yield schedule["ScheduleExpression"], function, target["Input"]
+
+
+def ticks(stack):
+    return {expression for expression, _, event in schedules(stack) if event == "{}"}
+
+
+@pytest.mark.parametrize("function", ["notifier", "rotation"])
+def test_a_ping_does_nothing(deployed, function):
+    assert deployed.stack.invoke(function, {"ping": True}) == {}
 
 
 MONITORS = {"checks", "watches", "dbt"}
@@ -111,6 +148,7 @@ SECRET = "arn:aws:secretsmanager:us-east-1:000000000000:secret:"
         ("s3:PutObject", "{bucket}/results/day=2026-01-15/checks-lake-1", {"checks"}),
         ("s3:DeleteObject", "{bucket}/results/day=2026-01-15/checks-lake-1", set()),
         ("sns:Publish", "{topic}", MONITORS),
+        ("lambda:GetAccountSettings", "*", MONITORS),
         ("ses:SendEmail", "arn:aws:ses:us-east-1:000000000000:identity/example.com", {"notifier"}),
     ],
 )

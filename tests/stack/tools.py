@@ -95,9 +95,13 @@ class Build:
         }
 
     def deploy(self, *parameters, **options):
+        return self.deploy_with(f"Environment={self.environment}", *parameters, **options)
+
+    def deploy_with(self, *parameters, **options):
+        """With only these parameters, which replace those in samconfig.toml."""
         template = ["--template-file", self.folder / "template.yaml"]
         template += ["--config-file", ROOT / "samconfig.toml"]
-        overrides = ["--parameter-overrides", f"Environment={self.environment}", *parameters]
+        overrides = ["--parameter-overrides", *parameters]
         arguments = [*template, *overrides, "--no-confirm-changeset"]
         return sam("deploy", "--config-env", self.environment, *arguments, **options)
 
