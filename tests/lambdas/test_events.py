@@ -13,6 +13,7 @@ import pytest
 from tablewatch import aws
 from tablewatch.lambdas.alarms import Alarms
 from tablewatch.model.changes import ChangeSet
+from tablewatch.model.errors import TransientError
 from tablewatch.model.events import Event, EventChanges, EventIncident, events_of
 from tablewatch.model.findings import Finding, Key, Owner, Severity, Status
 from tablewatch.model.incidents import Closure, Ending, Incident
@@ -108,6 +109,15 @@ def test_functions_together_mail_fewer_than_ten_messages_a_second(account, publi
     times = sorted(call["at"] for call in published if call["TopicArn"] != topic.arn)
     assert len(times) == 12
     assert min(later - earlier for earlier, later in pairwise(times)) > 0.1
+
+
+def test_an_alarm_that_gets_no_turn_is_not_taken_for_sent(account, monkeypatch):
+    monkeypatch.setattr("tablewatch.pipeline.sns._SECONDS_TO_WAIT_FOR_A_TURN", 0.1)
+    alarms = Alarms(account.store, account.alarms_arn, "prod", timedelta(hours=4))
+    with account.store.lease("sns-mail", 60), pytest.raises(TransientError):
+        alarms.sound("trouble", "cause")
+    alarms.sound("trouble", "cause")
+    assert len(account.alarms()) == 1
 
 
 def test_ids_tell_a_repeat_from_another_event():

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import json
 
 from tablewatch.aws import AwsFailure, client, explained
+from tablewatch.model.errors import TransientError
 from tablewatch.model.events import CHANGED, VERSION, Event, events_of
 from tablewatch.model.incidents import StateChange
 from tablewatch.model.log import Entry, UnitId
@@ -73,7 +74,7 @@ def publish_paced(store: Store, topic: str, **message: Any) -> None:
     """Publish to a topic that people get by email, taking turns with every other function.
 
     SNS suspends an email subscription that is sent over ten messages a second, and later deletes
-    it. Raises `Conflict` if no turn comes.
+    it. Raises `TransientError` if no turn comes.
     """
     give_up_at = monotonic() + _SECONDS_TO_WAIT_FOR_A_TURN
     while monotonic() < give_up_at:
@@ -83,7 +84,7 @@ def publish_paced(store: Store, topic: str, **message: Any) -> None:
             sleep(_SECONDS_BETWEEN_MAILS)
             return
         sleep(_SECONDS_BETWEEN_MAILS)
-    raise Conflict("too many runs are mailing through SNS at once")
+    raise TransientError("too many runs are mailing through SNS at once")
 
 
 def _headers(event: Event) -> dict[str, Any]:
