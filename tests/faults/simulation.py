@@ -15,7 +15,7 @@ import pytest
 
 from tablewatch import aws, wiring
 from tablewatch.clients.http import Service
-from tablewatch.config.settings import Match
+from tablewatch.config.matching import Match
 from tablewatch.credentials.aws import SecretsManager
 from tablewatch.lambdas import monitor, notifier, telemetry
 from tablewatch.lambdas.host import Host

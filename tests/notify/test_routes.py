@@ -1,7 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import to_builtins
 
-from tablewatch.config.settings import Match, Route, Settings
+from tablewatch.config.matching import Match
+from tablewatch.config.settings import Route, Settings
 from tablewatch.model.findings import Severity
 from tablewatch.notify.routes import Router, Subject, matches
 from tests.notify.world import failing, passing
@@ -55,7 +57,7 @@ MATCHES = st.lists(st.builds(Match, team=GLOBS, table=GLOBS), max_size=4)
 
 @given(MATCHES, MATCHES, st.lists(st.tuples(st.none() | WORDS, WORDS), min_size=1))
 def test_the_router_agrees_with_trying_each_rule_in_turn(rules, silences, pairs):
-    routes = [Route(match=match, to=str(n)) for n, match in enumerate(rules)]
+    routes = [Route(match=to_builtins(match), to=str(n)) for n, match in enumerate(rules)]
     router = Router(Settings(routes=routes, default="rest"), silences)
     for team, table in pairs:
         subject = Subject("dev", "checks", "lake", None, team, table)

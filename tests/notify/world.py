@@ -5,7 +5,8 @@ from dataclasses import replace
 from datetime import timedelta
 from textwrap import dedent
 
-from tablewatch.config.settings import Match, load_settings
+from tablewatch.config.matching import Match
+from tablewatch.config.settings import load_settings
 from tablewatch.credentials import Secrets
 from tablewatch.model.changes import Change, ChangeSet
 from tablewatch.model.findings import Finding, Key, Owner, Severity, Status

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from fractions import Fraction
 from functools import cache
 from hashlib import sha1
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
-from msgspec import Meta, Struct, structs
+from msgspec import Struct
+from pydantic import Field, model_validator
 
 from tablewatch.checks.metrics import Metric
 from tablewatch.checks.target import Target
@@ -32,7 +33,7 @@ class Verdict(Struct):
     private: tuple[str, ...] = ()
 
 
-class Check(Timing, kw_only=True):
+class Check(Timing):
     """`metrics` and `judge` may raise `Failure`, which makes this check, and only it, an ERROR."""
 
     key: ClassVar[str]
@@ -51,12 +52,13 @@ class Check(Timing, kw_only=True):
     severity: Severity | None = None
     whole_table: bool = False
     by: Name | None = None
-    max_segments: Annotated[int, Meta(ge=1, le=1000)] = 50
+    max_segments: Annotated[int, Field(ge=1, le=1000)] = 50
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    @model_validator(mode="after")
+    def _check_by(self) -> Self:
         if self.by and not self.has_segments:
             raise ValueError("this kind of check takes no `by`")
+        return self
 
     @property
     def check_type(self) -> str:
@@ -82,7 +84,9 @@ class Check(Timing, kw_only=True):
     @property
     def mark(self) -> str:
         """Tells it from a twin: a check of its kind, on its table, with the same label."""
-        given = [option for option in structs.asdict(self).items() if option[1] is not None]
+        given = [
+            (name, v) for name in type(self).model_fields if (v := getattr(self, name)) is not None
+        ]
         return sha1(repr(given).encode()).hexdigest()[:8]
 
     @property

@@ -1,27 +1,28 @@
 """Checks of one column or of several together."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from msgspec import Meta
+from pydantic import Field, model_validator
 
 from tablewatch.checks.counting import Counting
 from tablewatch.checks.target import Target
 from tablewatch.config.fields import Name, listed
 from tablewatch.warehouses.catalog import Column
 
-Names = Name | Annotated[list[Name], Meta(min_length=1)]
+Names = Name | Annotated[list[Name], Field(min_length=1)]
 
 
-class OnColumns(Counting, kw_only=True):
+class OnColumns(Counting):
     shorthand = "columns"
 
     column: Name | None = None
     columns: Names | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    @model_validator(mode="after")
+    def _check_columns(self) -> Self:
         if (self.column is None) == (self.columns is None):
             raise ValueError("give either `column` or `columns`")
+        return self
 
     @property
     def names(self) -> list[str]:

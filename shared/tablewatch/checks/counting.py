@@ -1,9 +1,9 @@
 """Checks that count bad rows: how many are tolerated, and how to see them."""
 
 import re
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, Self
 
-from msgspec import Meta
+from pydantic import Field, model_validator
 
 from tablewatch.checks.check import Check, Metrics, Values, Verdict, exceeds, no_rows, passed
 from tablewatch.checks.metrics import Grouping, Metric
@@ -39,28 +39,30 @@ class Tolerance(NamedTuple):
         return figure(self.amount) + "%" * self.is_percent
 
 
-class Tolerant(Check, kw_only=True):
+class Tolerant(Check):
     tolerance: Scalar = Scalar("0")
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    @model_validator(mode="after")
+    def _check_tolerance(self) -> Self:
         Tolerance.read(self.tolerance)
+        return self
 
     @property
     def tolerated(self) -> Tolerance:
         return Tolerance.read(self.tolerance)
 
 
-class Counting(Tolerant, kw_only=True):
+class Counting(Tolerant):
     metric_name = "violating_rows"
     optional = frozenset({_SAMPLES})
 
-    samples: Name | Annotated[list[Name], Meta(min_length=1, max_length=20)] | None = None
+    samples: Name | Annotated[list[Name], Field(min_length=1, max_length=20)] | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    @model_validator(mode="after")
+    def _check_whole_rows(self) -> Self:
         if not self.tolerated.is_percent and self.tolerated.amount % 1:
             raise ValueError(f"`tolerance` counts rows; for a share, write {self.tolerance}%")
+        return self
 
     def failing(self, target: Target) -> str:
         """What follows FROM, to read the bad rows."""
@@ -113,7 +115,7 @@ class Counting(Tolerant, kw_only=True):
         return verdict
 
 
-class RowRule(Counting, kw_only=True):
+class RowRule(Counting):
     """A rule that each row keeps or breaks."""
 
     def violation(self, target: Target) -> str:

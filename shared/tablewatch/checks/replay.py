@@ -7,8 +7,6 @@ from functools import partial
 from math import inf
 from typing import Any
 
-from msgspec import structs
-
 from tablewatch.checks.counting import Counting
 from tablewatch.checks.memory import Recall
 from tablewatch.checks.metrics import Measurements, Metric
@@ -34,7 +32,7 @@ class Replay:
         survey.other_tables.schedule = replace(survey.other_tables.schedule, every=series.every)
         for trial in self.trials:
             if isinstance(trial.check, Counting):  # samples would take a query for each failure
-                trial.check = structs.replace(trial.check, samples=None)
+                trial.check = trial.check.model_copy(update={"samples": None})
 
     def __iter__(self) -> Iterator[tuple[datetime, Survey]]:
         """The end of each window, and the suite's trials as decided then."""

@@ -8,7 +8,7 @@ from tablewatch.model.words import count, figure
 _CORRUPT_MARKERS = ("_corrupt_record", "_rescued_data")
 
 
-class LayerRowCount(Check, kw_only=True):
+class LayerRowCount(Check):
     metric_name = "row_count"
     usual_severity = Severity.CRITICAL
 
@@ -31,7 +31,7 @@ class LayerRowCount(Check, kw_only=True):
         return Verdict(passed(rows > 0), summary, rows, 0, {"row_count": int(rows)})
 
 
-class NullValues(Check, kw_only=True):
+class NullValues(Check):
     metric_name = "null_pct"
 
     layer: str
@@ -69,7 +69,7 @@ class NullValues(Check, kw_only=True):
         )
 
 
-class CorruptRecords(Check, kw_only=True):
+class CorruptRecords(Check):
     key = "corrupt_records"
     headline = "Corrupt records"
     metric_name = "corrupt_pct"

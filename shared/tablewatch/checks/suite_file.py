@@ -2,16 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
-from zoneinfo import ZoneInfo
+from typing import Any, Self
 
-from msgspec import UNSET, UnsetType, field, structs
+from pydantic import Field, model_validator
 
 from tablewatch.checks.check import Check
 from tablewatch.checks.kinds import decode_check
 from tablewatch.checks.timing import Days, Patience, Timing
 from tablewatch.config.decoding import Section, decode, unknown_word
-from tablewatch.config.fields import Minutes, Name, Percent, Sql, in_environment, listed
+from tablewatch.config.fields import Minutes, Name, Percent, Sql, TimeZone, in_environment, listed
 from tablewatch.config.nodes import Node
 from tablewatch.config.units import Owned, UnitFile
 from tablewatch.warehouses import readonly
@@ -20,51 +19,55 @@ from tablewatch.warehouses.dialect import Dialect
 LAYER_KEY = re.compile(r"(.+)_(tables|null_columns)")
 
 
-class Thresholds(Section, kw_only=True):
+class Thresholds(Section):
     null_pct: Percent | None = None
     corrupt_pct: Percent | None = None
     window_minutes: Minutes | None = None
 
 
-class TableEntry(Owned, kw_only=True):
-    time_column: Name | UnsetType | None = UNSET
-    timezone: ZoneInfo | None = None
-    where: Sql | UnsetType | None = UNSET
-    corrupt_when: Sql | UnsetType | None = UNSET
-    null_columns: list[Name] | UnsetType = UNSET
-    thresholds: Thresholds | UnsetType = UNSET
-    volume_anomalies: bool | UnsetType = UNSET
-    patience: Patience | None = field(default=None, name="for")
+class TableEntry(Owned):
+    time_column: Name | None = None
+    timezone: TimeZone | None = None
+    where: Sql | None = None
+    corrupt_when: Sql | None = None
+    null_columns: list[Name] = []
+    thresholds: Thresholds | None = None
+    volume_anomalies: bool = False
+    patience: Patience | None = Field(default=None, validation_alias="for")
     active_days: Days | None = None
     active_hours: str | None = None
     upstream: Name | list[Name] | None = None
     checks: list[Node] = []
 
-    def __post_init__(self) -> None:
+    @model_validator(mode="after")
+    def _check_timing(self) -> Self:
         _timing(self)
+        return self
 
 
-class SuiteFile(UnitFile, kw_only=True):
+class SuiteFile(UnitFile):
     """With any number of `<layer>_tables` and `<layer>_null_columns` besides."""
 
     catalog_name: Name | None = None
     catalog: Name | None = None
     bundle_name: Name | None = None
     results_table: bool = False
-    time_column: Name | UnsetType | None = UNSET
-    corrupt_when: Sql | UnsetType | None = UNSET
-    thresholds: Thresholds | UnsetType = UNSET
-    volume_anomalies: bool | UnsetType = UNSET
-    patience: Patience | None = field(default=None, name="for")
+    time_column: Name | None = None
+    corrupt_when: Sql | None = None
+    thresholds: Thresholds | None = None
+    volume_anomalies: bool = False
+    patience: Patience | None = Field(default=None, validation_alias="for")
     active_days: Days | None = None
     active_hours: str | None = None
     tables: dict[str, Node] = {}
     exclude: list[Node] = []
 
-    def __post_init__(self) -> None:
+    @model_validator(mode="after")
+    def _check_timing_and_catalog(self) -> Self:
         _timing(self)
         if self.catalog and self.catalog_name:
             raise ValueError("give `catalog_name` or `catalog`, not both")
+        return self
 
     def full_catalog(self, environment: str) -> str | None:
         name = self.catalog or self.catalog_name
@@ -107,7 +110,7 @@ def decode_suite(root: Node) -> tuple[SuiteFile, dict[str, Node]]:
         raise root.error("this is a watch: run it with `tablewatch watch`, and keep it in watches/")
     layers = {key: node for key, node in entries.items() if LAYER_KEY.fullmatch(key)}
     fixed = {key: node for key, node in entries.items() if key not in layers}
-    known = SuiteFile.__struct_encode_fields__
+    known = SuiteFile.config_keys()
     for key, node in fixed.items():
         if key not in known:
             layer = key.partition("_")[0].lower()
@@ -167,12 +170,12 @@ def _layer_rules(layers: dict[str, Node], environment: str) -> list[Rule]:
 def _settings(entry: SuiteFile | TableEntry, dialect: Dialect) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for name in ("time_column", "where", "corrupt_when", "null_columns", "volume_anomalies"):
-        if isinstance(value := getattr(entry, name, UNSET), Sql):
+        if isinstance(value := getattr(entry, name, None), Sql):
             settings[name] = readonly.expression(value, dialect)
-        elif value is not UNSET:
+        elif name in entry.model_fields_set:
             settings[name] = tuple(dict.fromkeys(value)) if isinstance(value, list) else value
     if entry.thresholds:
-        settings |= {k: v for k, v in structs.asdict(entry.thresholds).items() if v is not None}
+        settings |= {k: v for k, v in entry.thresholds if v is not None}
     return settings
 
 

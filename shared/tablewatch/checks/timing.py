@@ -3,33 +3,35 @@
 import re
 from datetime import datetime, timedelta
 from functools import cache
-from typing import Annotated
+from typing import Annotated, Self
 
-from msgspec import Meta, field
+from pydantic import Field, model_validator
 
 from tablewatch.config.decoding import Section
 from tablewatch.config.fields import listed
 
-Patience = Annotated[int, Meta(ge=1, le=10_000)]
-Days = str | Annotated[list[str], Meta(min_length=1)]
+Patience = Annotated[int, Field(ge=1, le=10_000)]
+Days = str | Annotated[list[str], Field(min_length=1)]
 
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAY_GROUPS = {"weekdays": "mon-fri", "weekends": "sat-sun", "all": "mon-sun"}
 _CLOCK = r"([01]?\d|2[0-3]|24(?!:(?!00)))(?::([0-5]\d))?"
 
 
-class Timing(Section, kw_only=True):
+class Timing(Section):
     """A check's own value overrides its table's, which overrides its suite's."""
 
-    patience: Patience | None = field(default=None, name="for")
+    patience: Patience | None = Field(default=None, validation_alias="for")
     active_days: Days | None = None
     active_hours: str | None = None
 
-    def __post_init__(self) -> None:
+    @model_validator(mode="after")
+    def _check_timing(self) -> Self:
         for text in listed(self.active_days):
             _days(text)
         if self.active_hours is not None:
             _hours(self.active_hours)
+        return self
 
     def over(self, inherited: "Timing | None") -> "Timing | None":
         """Its values, and the inherited ones where it has none. None when neither has any."""

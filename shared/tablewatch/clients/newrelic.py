@@ -156,7 +156,7 @@ class Account:
         return (self.url or f"https://{_HOSTS[self.region][api]}").rstrip("/")
 
 
-class _Destination(Section, kw_only=True):
+class _Destination(Section):
     type: Literal["newrelic"]
     account_id: int
     region: Region = "us"

@@ -1,21 +1,32 @@
 """Kinds of value that configs hold, beyond Python's own."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from datetime import time, timedelta
 from fnmatch import fnmatchcase
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo, available_timezones
 
-from msgspec import Meta
+from annotated_types import Ge, Gt, Le, MaxLen, MinLen
 
 from tablewatch.config.nodes import Node
 from tablewatch.model.errors import nearest
 
-Percent = Annotated[float, Meta(ge=0, le=100)]
-Minutes = Annotated[float, Meta(gt=0, le=60 * 24 * 366 * 100)]
-Name = Annotated[str, Meta(min_length=1, max_length=1024)]
-Link = Annotated[str, Meta(min_length=1, max_length=2000)]
+Percent = Annotated[float, Ge(0), Le(100)]
+Minutes = Annotated[float, Gt(0), Le(60 * 24 * 366 * 100)]
+Name = Annotated[str, MinLen(1), MaxLen(1024)]
+Link = Annotated[str, MinLen(1), MaxLen(2000)]
+
+
+class _Instance:
+    """Replaces pydantic's own validation of a type with a test of the value's class."""
+
+    def __get_pydantic_core_schema__(self, source: type, handler: Any) -> dict[str, Any]:
+        return {"type": "is-instance", "cls": source}
+
+
+TimeZone = Annotated[ZoneInfo, _Instance()]
+"""Unlike a bare `ZoneInfo`, it takes any letter case and suggests the nearest name."""
 
 
 class Scalar(str):
@@ -62,31 +73,13 @@ def parse_duration(text: str) -> timedelta:
     return timedelta(seconds=total)
 
 
-def _boolean(text: str) -> bool:
-    if text.lower() not in ("true", "yes", "on", "false", "no", "off"):
-        raise ValueError("true or false")
-    return text.lower() in ("true", "yes", "on")
-
-
-def _number(text: str) -> float:
-    if not re.fullmatch(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", text):
-        raise ValueError("a number")
-    return float(text)
-
-
-def _integer(text: str) -> int:
-    if not re.fullmatch(r"[-+]?\d{1,30}(_\d+)*(\.0*)?", text):
-        raise ValueError("a whole number")
-    return int(text.partition(".")[0])
-
-
-def _time_of_day(text: str) -> time:
+def parse_time(text: str) -> time:
     if not (parts := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(:00)?", text)):
         raise ValueError("a time of day such as 07:00")
     return time(int(parts[1]), int(parts[2]))
 
 
-def _zone(text: str) -> ZoneInfo:
+def parse_zone(text: str) -> ZoneInfo:
     try:
         return ZoneInfo(text)
     except (KeyError, ValueError, OSError):
@@ -95,16 +88,3 @@ def _zone(text: str) -> ZoneInfo:
             return ZoneInfo(zones[text.lower()])
         hint = nearest(text, zones.values()).removeprefix("; ")
         raise ValueError(f"a time zone ({hint or 'such as Europe/Berlin'})") from None
-
-
-PARSERS: dict[type, Callable[[str], Any]] = {
-    str: str,
-    Scalar: Scalar,
-    bool: _boolean,
-    int: _integer,
-    float: _number,
-    timedelta: parse_duration,
-    time: _time_of_day,
-    ZoneInfo: _zone,
-}
-"""Each raises a ValueError that says what it expected."""

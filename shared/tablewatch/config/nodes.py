@@ -9,12 +9,12 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from types import NoneType
 from typing import NamedTuple, cast
 
 import yaml
+from msgspec import Struct
 
 from tablewatch.config import typos
 from tablewatch.model.errors import BadInput
@@ -32,8 +32,7 @@ _HASH_WORD = re.compile(r"[ \t]+(#[\w-]{1,80})[ \t]*(?:[\r\n]|#|\Z)")
 _YAMLS_OWN_TAGS = "tag:yaml.org,2002:"
 
 
-@dataclass(slots=True)
-class Node:
+class Node(Struct, gc=False):
     value: str | list[Node] | dict[str, Node] | None
     source: str
     line: int

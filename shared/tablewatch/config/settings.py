@@ -2,19 +2,19 @@
 
 from datetime import timedelta
 from pathlib import Path
+from typing import Self
+
+from pydantic import model_validator
 
 from tablewatch.config import files, nodes
 from tablewatch.config.decoding import Section, decode, unknown_word
 from tablewatch.config.fields import Link, listed
+from tablewatch.config.matching import Match
 from tablewatch.config.nodes import Node
-from tablewatch.model.errors import BadInput, nearest
-from tablewatch.model.findings import Severity
-from tablewatch.model.log import NOUNS
+from tablewatch.model.errors import BadInput
 
 
-class Match(Section, kw_only=True, omit_defaults=True):
-    """Each field takes a glob or several, in any letter case. All that are given must match."""
-
+class RouteMatch(Section):
     environment: str | list[str] | None = None
     monitor: str | list[str] | None = None
     unit: str | list[str] | None = None
@@ -24,22 +24,22 @@ class Match(Section, kw_only=True, omit_defaults=True):
     table: str | list[str] | None = None
     check: str | list[str] | None = None
 
-    def __post_init__(self) -> None:
-        for given, words in ((self.monitor, tuple(NOUNS)), (self.severity, tuple(Severity))):
-            for word in listed(given):
-                if word.lower() not in ("*", *map(str.lower, words)):
-                    raise ValueError(
-                        f"`{word}` is none of {', '.join(words)}{nearest(word, words)}"
-                    )
+    @model_validator(mode="after")
+    def _check_words(self) -> Self:
+        self.as_match()
+        return self
+
+    def as_match(self) -> Match:
+        return Match(**dict(self))
 
 
-class Route(Section, kw_only=True):
-    match: Match | None = None
+class Route(Section):
+    match: RouteMatch | None = None
     to: str | list[str]
     mentions: str | list[str] | None = None
 
 
-class Settings(Section, kw_only=True):
+class Settings(Section):
     connections: dict[str, Node] = {}
     destinations: dict[str, Node] = {}
     routes: list[Route] = []

@@ -5,13 +5,12 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, time, timedelta
 from pathlib import Path
 from typing import Annotated
-from zoneinfo import ZoneInfo
 
-from msgspec import Meta
+from pydantic import Field
 
 from tablewatch.config import nodes
 from tablewatch.config.decoding import Section, decode, unknown_word
-from tablewatch.config.fields import Link, Name, listed
+from tablewatch.config.fields import Link, Name, TimeZone, listed
 from tablewatch.config.files import files_under
 from tablewatch.model.errors import BadInput
 from tablewatch.model.findings import Owner
@@ -19,7 +18,7 @@ from tablewatch.model.schedule import Schedule
 from tablewatch.model.units import Listing, Unit
 
 
-class Owned(Section, kw_only=True):
+class Owned(Section):
     team: Name | None = None
     runbook: Link | None = None
     mentions: str | list[str] | None = None
@@ -29,12 +28,12 @@ class Owned(Section, kw_only=True):
         return Owner(self.team or inherited.team, self.runbook or inherited.runbook, mentions)
 
 
-class UnitFile(Owned, kw_only=True):
-    name: Annotated[str, Meta(min_length=1, max_length=200)] | None = None
+class UnitFile(Owned):
+    name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
     connection: Name | None = None
     every: timedelta | None = None
     at: time | None = None
-    timezone: ZoneInfo | None = None
+    timezone: TimeZone | None = None
     environments: list[Name] | None = None
 
     def schedule(self, usual: timedelta) -> Schedule:

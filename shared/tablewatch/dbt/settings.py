@@ -2,10 +2,9 @@
 
 import re
 from datetime import timedelta
-from typing import Annotated
+from typing import Annotated, Self
 
-from msgspec import Meta
-from msgspec.structs import replace
+from pydantic import Field, model_validator
 
 from tablewatch.clients.newrelic import Event
 from tablewatch.config.decoding import Section, decode
@@ -19,17 +18,19 @@ _BY_NAME_OR_ID = ("project", "environment", "job")
 _PLAIN = ("project_id", "project_name", "environment_id", "environment_name")
 
 
-class TeamRule(Section, kw_only=True):
+class TeamRule(Section):
     """Each attribute takes a glob or several, in any letter case. All that are given must match."""
 
-    match: Annotated[dict[str, str | list[str]], Meta(min_length=1)]
+    match: Annotated[dict[str, str | list[str]], Field(min_length=1)]
     team: Name
 
-    def __post_init__(self) -> None:
+    @model_validator(mode="after")
+    def _check_attributes(self) -> Self:
         for key in self.match:
             if key not in (*_BY_NAME_OR_ID, *_PLAIN) and not key.startswith(("run_", "job_")):
                 hint = nearest(key, (*_BY_NAME_OR_ID, *_PLAIN, "job_name"))
                 raise ValueError(f"a run has no `{key}`{hint or f'; did you mean `run_{key}`?'}")
+        return self
 
     def matches(self, attributes: Event) -> bool:
         for key, globs in self.match.items():
@@ -40,7 +41,7 @@ class TeamRule(Section, kw_only=True):
         return True
 
 
-class Handling(Section, kw_only=True):
+class Handling(Section):
     """What is done with a run. Each key may stand under `dbt` or under `cloud`."""
 
     connection: Node | None = None
@@ -50,28 +51,29 @@ class Handling(Section, kw_only=True):
     runbook: Link | None = None
 
     def over(self, other: "Handling") -> "Handling":
-        given = {name: getattr(self, name) for name in Handling.__struct_fields__}
-        return replace(other, **{name: v for name, v in given.items() if v is not None})
+        given = {name: getattr(self, name) for name in Handling.model_fields}
+        return other.model_copy(update={name: v for name, v in given.items() if v is not None})
 
     def team(self, attributes: Event) -> str:
         teams = (rule.team for rule in self.teams or () if rule.matches(attributes))
         return next(teams, self.default_team or "unassigned")
 
 
-class Cloud(Handling, kw_only=True):
+class Cloud(Handling):
     host: Name
-    account_id: Annotated[int, Meta(gt=0)]
+    account_id: Annotated[int, Field(gt=0)]
     secret: Name | None = None
     discovery_url: Link | None = None
     since: str | None = None
     every: timedelta = timedelta(minutes=10)
     overlap: timedelta = timedelta(hours=2)
-    parallel: Annotated[int, Meta(ge=1, le=32)] = 8
-    requests_per_minute: Annotated[int, Meta(ge=60, le=5000)] = 3000
+    parallel: Annotated[int, Field(ge=1, le=32)] = 8
+    requests_per_minute: Annotated[int, Field(ge=60, le=5000)] = 3000
     alert_on_cancelled: bool = False
     alert_on_pull_requests: bool = False
 
-    def __post_init__(self) -> None:
+    @model_validator(mode="after")
+    def _check_host_and_since(self) -> Self:
         # A token goes over plain HTTP only to this machine.
         if not re.fullmatch(r"(?i)((https://)?[\w.-]+|http://127\.0\.0\.1)(:\d+)?/?", self.host):
             raise ValueError("`host` must be a host name such as ab123.us1.dbt.com, with no path")
@@ -79,6 +81,7 @@ class Cloud(Handling, kw_only=True):
             instant(self.since or "2000-01-01")
         except ValueError:
             raise ValueError("`since` must be an ISO time such as 2026-01-15T12:00:00Z") from None
+        return self
 
     @property
     def url(self) -> str:
@@ -93,7 +96,7 @@ class Cloud(Handling, kw_only=True):
         return self.discovery_url or f"{scheme}://{host}/graphql"
 
 
-class DbtSettings(Handling, kw_only=True):
+class DbtSettings(Handling):
     cloud: Cloud | None = None
 
 

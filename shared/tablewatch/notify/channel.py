@@ -42,7 +42,7 @@ def alert_key(environment: str, unit: UnitId, group: str) -> str:
     return "tablewatch-" + sha1(repr((environment, *unit, group)).encode()).hexdigest()
 
 
-class Channel(Section, kw_only=True):
+class Channel(Section):
     secret: Name | None = None
     rows: bool = False
     """Whether it may be shown row values and warehouse error text."""
@@ -69,7 +69,7 @@ class Channel(Section, kw_only=True):
         return "nothing to try"
 
 
-class Pager(Channel, kw_only=True):
+class Pager(Channel):
     """Keeps an alert open for each group that it is sent, until told to resolve it."""
 
     takes_test_message = False  # it would wake somebody

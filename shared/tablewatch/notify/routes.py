@@ -5,7 +5,8 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from tablewatch.config.fields import fits, listed
-from tablewatch.config.settings import Match, Settings
+from tablewatch.config.matching import Match
+from tablewatch.config.settings import Settings
 from tablewatch.model.changes import ChangeSet
 from tablewatch.model.findings import Finding
 from tablewatch.model.lineage import relation, split_relation
@@ -83,7 +84,8 @@ class Router:
     def __init__(self, settings: Settings, silences: Sequence[Match]) -> None:
         self.default = defaults(settings)
         self._routes = settings.routes
-        self._matches = [*(route.match or Match() for route in settings.routes), *silences]
+        routes = [route.match.as_match() if route.match else Match() for route in settings.routes]
+        self._matches = [*routes, *silences]
         self._matchers: list[tuple[int, Callable[[Any], int]]] = [
             (position, cache(partial(self._allowing, field)))
             for position, field in enumerate(Subject._fields)

@@ -5,7 +5,7 @@ from uuid import uuid4
 
 from msgspec import Struct
 
-from tablewatch.config.settings import Match
+from tablewatch.config.matching import Match
 from tablewatch.store.base import Store
 from tablewatch.store.documents import Documents
 

@@ -4,8 +4,6 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
-from msgspec import structs
-
 from tablewatch.clients.http import Service
 from tablewatch.credentials import Credential, Secret
 from tablewatch.model.log import UnitId
@@ -67,7 +65,7 @@ class Issuer(ABC):
         fetch = secret.fetch if isinstance(secret, Secret) else lambda *_: secret.text
         connection = replace(
             self.connection,
-            options=structs.replace(self.connection.options, secret=secret.name, **options),
+            options=self.connection.options.model_copy(update={"secret": secret.name, **options}),
             secrets=replace(self.connection.secrets, fetch=fetch),
         )
         warehouse = connection.open(UnitId("rotation", connection.name), "rotation")

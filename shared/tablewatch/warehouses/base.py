@@ -7,7 +7,7 @@ from threading import Lock
 from time import monotonic
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
-from msgspec import Meta
+from pydantic import Field
 
 from tablewatch.config.decoding import Section
 from tablewatch.config.fields import Name
@@ -37,9 +37,9 @@ class Estimate(NamedTuple):
     """Why the query would not be allowed to run."""
 
 
-class ConnectionOptions(Section, kw_only=True):
+class ConnectionOptions(Section):
     secret: Name | None = None
-    parallel: Annotated[int, Meta(ge=1, le=64)] = 8
+    parallel: Annotated[int, Field(ge=1, le=64)] = 8
     """How many statements of one run may be in flight."""
 
 

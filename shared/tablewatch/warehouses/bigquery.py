@@ -10,10 +10,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from time import monotonic
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, cast
 from uuid import uuid4
 
-from msgspec import Meta
+from pydantic import Field, model_validator
 
 from tablewatch.config.fields import Name
 from tablewatch.credentials import Credential
@@ -42,15 +42,17 @@ LEFT JOIN {0}.INFORMATION_SCHEMA.TABLE_OPTIONS AS o
 _NO_RETRY: Any = None  # the driver's own would go on for ten minutes, and cannot be cancelled
 
 
-class BigQueryOptions(RemoteOptions, kw_only=True):
+class BigQueryOptions(RemoteOptions):
     project: Name | None = None
     """Runs and pays for the queries, and is the default catalog. By default, the secret's."""
     location: Name | None = None
-    max_bytes_billed: Annotated[int, Meta(ge=MINIMUM_BILLED)] = 10 * 2**30
+    max_bytes_billed: Annotated[int, Field(ge=MINIMUM_BILLED)] = 10 * 2**30
     endpoint: Name | None = None
 
-    def __post_init__(self) -> None:
+    @model_validator(mode="after")
+    def _normalise_endpoint(self) -> Self:
         self.endpoint = self.endpoint and base_url(self.endpoint)
+        return self
 
 
 class BigQuery(Remote[BigQueryOptions, "Client"]):

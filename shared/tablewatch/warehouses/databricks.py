@@ -10,7 +10,9 @@ from datetime import date, datetime
 from decimal import Decimal
 from functools import partial
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import model_validator
 
 from tablewatch.config.fields import Name
 from tablewatch.credentials import Credential
@@ -40,15 +42,17 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
 }
 
 
-class DatabricksOptions(RemoteOptions, kw_only=True):
+class DatabricksOptions(RemoteOptions):
     host: Name
     warehouse_id: Name
     catalog: Name | None = None
     """For suites and watches that name none."""
 
-    def __post_init__(self) -> None:
+    @model_validator(mode="after")
+    def _normalise_addresses(self) -> Self:
         self.host = base_url(self.host)
         self.warehouse_id = self.warehouse_id.rstrip("/").rpartition("/")[2]  # or its HTTP path
+        return self
 
 
 class Databricks(Remote[DatabricksOptions, "Session"]):

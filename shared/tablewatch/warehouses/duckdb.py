@@ -34,7 +34,7 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
 }
 
 
-class DuckDBOptions(ConnectionOptions, kw_only=True):
+class DuckDBOptions(ConnectionOptions):
     path: Name
 
 

@@ -7,10 +7,10 @@ from contextlib import closing, contextmanager
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, cast
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, Self, cast
 from urllib.parse import urlencode
 
-from msgspec import Meta
+from pydantic import Field, model_validator
 
 from tablewatch.config.decoding import decode
 from tablewatch.config.fields import Name
@@ -37,17 +37,19 @@ ORDER BY 2, 3, a.attnum"""
 _TRANSIENT_STATES = ("08", "53300", "57P")
 
 
-class PostgresOptions(RemoteOptions, kw_only=True):
+class PostgresOptions(RemoteOptions):
     host: Name
-    port: Annotated[int, Meta(ge=1, le=65535)] = 5432
+    port: Annotated[int, Field(ge=1, le=65535)] = 5432
     database: Name
     sslmode: Literal["verify-full", "verify-ca", "require", "disable"] = "verify-full"
     sslrootcert: Node | None = None
     """A file of certificate authorities, relative to the settings. By default, the public ones."""
 
-    def __post_init__(self) -> None:
+    @model_validator(mode="after")
+    def _check_sslrootcert(self) -> Self:
         if self.sslrootcert:
             decode(self.sslrootcert, str, "`sslrootcert`")
+        return self
 
 
 class Pool(NamedTuple):

@@ -43,7 +43,7 @@ class Stumbled(Transient):
     lasting = QueryFailed
 
 
-class RemoteOptions(ConnectionOptions, kw_only=True):
+class RemoteOptions(ConnectionOptions):
     timeout: timedelta = timedelta(minutes=5)
     """How long one statement may run."""
 

@@ -7,8 +7,10 @@ import os
 import re
 from collections.abc import Iterator
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 from urllib.parse import urlsplit
+
+from pydantic import model_validator
 
 from tablewatch.config.fields import Name
 from tablewatch.credentials import Credential
@@ -29,7 +31,7 @@ _ADDRESS_BLOCKED = (390420, 390422)
 _BAD_LOGIN = (*range(390100, 390400), *range(394300, 394308))
 
 
-class SnowflakeOptions(RemoteOptions, kw_only=True):
+class SnowflakeOptions(RemoteOptions):
     account: Name
     warehouse: Name | None = None
     role: Name | None = None
@@ -38,11 +40,13 @@ class SnowflakeOptions(RemoteOptions, kw_only=True):
     host: Name | None = None
     """Where it is not `<account>.snowflakecomputing.com`."""
 
-    def __post_init__(self) -> None:
+    @model_validator(mode="after")
+    def _normalise_addresses(self) -> Self:
         self.account = urlsplit(base_url(self.account)).netloc.removesuffix(
             ".snowflakecomputing.com"
         )
         self.host = self.host and base_url(self.host)
+        return self
 
 
 class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from datetime import time, timedelta
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import Annotated, Any
-from zoneinfo import ZoneInfo
+from typing import Annotated, Any, Self
 
-from msgspec import Meta, Struct
+from msgspec import Struct
+from pydantic import Field, model_validator
 
 from tablewatch.config import nodes
 from tablewatch.config.decoding import decode
-from tablewatch.config.fields import Name, in_environment, listed
+from tablewatch.config.fields import Name, TimeZone, in_environment, listed
 from tablewatch.config.nodes import Node
 from tablewatch.config.units import Owned, UnitFile
 from tablewatch.deployment import Deployment
@@ -35,10 +35,10 @@ MAX_ROWS = 10_000
 _FIXED = ("name", "connection", "team", "mentions")
 _BEFORE_THE_WATCHES = time(23, 45)
 
-Names = Annotated[list[Name], Meta(min_length=1)]
+Names = Annotated[list[Name], Field(min_length=1)]
 
 
-class SettingsTableOptions(Owned, kw_only=True):
+class SettingsTableOptions(Owned):
     settings_table: Name
     monitors_table: Name | None = None
     allowed_tables: Names
@@ -46,11 +46,13 @@ class SettingsTableOptions(Owned, kw_only=True):
     connection: Name | None = None
     every: timedelta | None = None
     at: time | None = None
-    timezone: ZoneInfo | None = None
+    timezone: TimeZone | None = None
 
-    def __post_init__(self) -> None:
+    @model_validator(mode="after")
+    def _check_table_names(self) -> Self:
         for name in filter(None, (self.settings_table, self.monitors_table, *self.allowed_tables)):
             table_name(name)
+        return self
 
 
 class Entry(Struct):

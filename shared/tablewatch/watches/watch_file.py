@@ -1,9 +1,9 @@
 """A watch's settings, from a file or from a row of the settings table."""
 
 from datetime import timedelta
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, Self
 
-from msgspec import Meta
+from pydantic import Field, model_validator
 
 from tablewatch.config.decoding import Section, decode
 from tablewatch.config.fields import Name, is_address, listed
@@ -18,7 +18,7 @@ KINDS = {
     "filters": (MISSING_CONDITION, NEW_CONDITION),
 }
 
-Columns = Annotated[list[Name], Meta(max_length=1000)]
+Columns = Annotated[list[Name], Field(max_length=1000)]
 ChangeKind = Literal[
     "modified_keys", "missing_keys", "new_keys", "missing_condition", "new_condition"
 ]
@@ -47,33 +47,37 @@ def address(text: str) -> str:
     return text.strip()
 
 
-class Control(Section, kw_only=True):
+class Control(Section):
     control_name: Name
     control_link: Literal["equals", "contains"] = "equals"
     control_values: list[str | None] | None = None
 
-    def __post_init__(self) -> None:
+    @model_validator(mode="after")
+    def _check_values(self) -> Self:
         if self.control_link == "contains" and None in (self.control_values or ()):
             raise ValueError("`contains` cannot look for null; put quotes around the word")
+        return self
 
 
-class WatchFile(UnitFile, kw_only=True):
+class WatchFile(UnitFile):
     monitoring_title: Name
     monitoring_description: str | None = None
     monitors: str | list[str] | None = None
     full_table_name: Name
     controls_option: Literal["keys", "filters"]
-    monitored_changes: Annotated[list[ChangeKind], Meta(min_length=1)]
-    controls: Annotated[list[Control], Meta(min_length=1, max_length=100)]
+    monitored_changes: Annotated[list[ChangeKind], Field(min_length=1)]
+    controls: Annotated[list[Control], Field(min_length=1, max_length=100)]
     conditions: Columns = []
     other_reported_conditions: Columns = []
     condition_change_action: Node | None = None
     key_removal_action: Node | None = None
     wait_if_empty: timedelta | None = None
 
-    def __post_init__(self) -> None:
+    @model_validator(mode="after")
+    def _check_table_and_monitors(self) -> Self:
         table_name(self.full_table_name)
         self.monitors = list(dict.fromkeys(map(address, listed(self.monitors))))
+        return self
 
     @property
     def filtering(self) -> bool:

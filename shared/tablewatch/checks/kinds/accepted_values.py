@@ -1,10 +1,14 @@
+from typing import Self
+
+from pydantic import model_validator
+
 from tablewatch.checks.counting import RowRule
 from tablewatch.checks.target import Target
 from tablewatch.config.fields import Name, Scalar
 from tablewatch.model.words import some
 
 
-class AcceptedValues(RowRule, kw_only=True):
+class AcceptedValues(RowRule):
     """Nulls are ignored, whether or not the list has one."""
 
     key = "accepted_values"
@@ -13,10 +17,11 @@ class AcceptedValues(RowRule, kw_only=True):
     column: Name
     values: list[Scalar | None]
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    @model_validator(mode="after")
+    def _check_values(self) -> Self:
         if not self._accepted:
             raise ValueError("`values` must list at least one value")
+        return self
 
     @property
     def subject(self) -> str:

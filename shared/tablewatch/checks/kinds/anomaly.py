@@ -1,5 +1,7 @@
 from math import ceil, floor
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import model_validator
 
 from tablewatch.checks.anomalies.baseline import Expected
 from tablewatch.checks.anomalies.history import PAST, History, middle, shows_its_past
@@ -18,7 +20,7 @@ _WIDTHS = {"low": 1.5, "medium": 1.0, "high": 0.7}
 _COUNTS = ("row_count", "distinct_count")
 
 
-class Anomaly(Tolerant, kw_only=True):
+class Anomaly(Tolerant):
     """A statistic of the window, against the range that its own past suggests."""
 
     key = "anomaly"
@@ -32,9 +34,10 @@ class Anomaly(Tolerant, kw_only=True):
     sensitivity: Literal["low", "medium", "high"] = "medium"
     direction: Literal["both", "up", "down"] = "both"
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    @model_validator(mode="after")
+    def _check_column(self) -> Self:
         self._statistic.require_column()
+        return self
 
     @property
     def measured(self) -> str:

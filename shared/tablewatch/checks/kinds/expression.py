@@ -5,7 +5,7 @@ from tablewatch.warehouses import readonly
 from tablewatch.warehouses.dialect import Dialect
 
 
-class Expression(RowRule, kw_only=True):
+class Expression(RowRule):
     """A row breaks the rule when it is false. As with a CHECK constraint, null is not false."""
 
     key = "expression"

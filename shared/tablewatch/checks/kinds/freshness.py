@@ -9,7 +9,7 @@ from tablewatch.model.words import figure
 from tablewatch.warehouses.timeline import Timeline
 
 
-class Freshness(Check, kw_only=True):
+class Freshness(Check):
     """The age of the newest row that is not after now."""
 
     key = "freshness"

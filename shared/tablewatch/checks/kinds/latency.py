@@ -1,6 +1,6 @@
-from typing import Annotated
+from typing import Annotated, Self
 
-from msgspec import Meta, field
+from pydantic import Field, model_validator
 
 from tablewatch.checks.check import Check, Metrics, Values, Verdict, passed
 from tablewatch.checks.series import seconds
@@ -11,22 +11,23 @@ from tablewatch.model.findings import Status
 from tablewatch.model.words import figure
 
 
-class Latency(Check, kw_only=True):
+class Latency(Check):
     """A percentile of the time from one column to another. Rows that lack either are ignored."""
 
     key = "latency"
     headline = "Late data"
     metric_name = "latency_minutes"
 
-    start: Name = field(name="from")
+    start: Name = Field(validation_alias="from")
     to: Name | None = None
-    percentile: Annotated[float, Meta(gt=0, le=100)] = 95
+    percentile: Annotated[float, Field(gt=0, le=100)] = 95
     max_minutes: Minutes
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    @model_validator(mode="after")
+    def _check_percentile(self) -> Self:
         if self.percentile < 1:
             raise ValueError("`percentile` is out of 100, such as 95")
+        return self
 
     @property
     def subject(self) -> str:

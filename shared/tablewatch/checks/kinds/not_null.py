@@ -4,7 +4,7 @@ from tablewatch.checks.target import Target
 from tablewatch.model.findings import Status
 
 
-class NotNull(OnColumns, kw_only=True):
+class NotNull(OnColumns):
     """Counts the rows with a null in any of the columns."""
 
     key = "not_null"

@@ -3,7 +3,7 @@ from tablewatch.checks.target import Target
 from tablewatch.config.fields import Name
 
 
-class Pattern(RowRule, kw_only=True):
+class Pattern(RowRule):
     """The regular expression may match anywhere in the value. Nulls are ignored."""
 
     key = "pattern"

@@ -1,6 +1,9 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
+from typing import Self
+
+from pydantic import model_validator
 
 from tablewatch.checks.counting import RowRule
 from tablewatch.checks.target import Target
@@ -9,7 +12,7 @@ from tablewatch.model.errors import Failure
 from tablewatch.warehouses.catalog import NUMBERS, TIMES
 
 
-class Range(RowRule, kw_only=True):
+class Range(RowRule):
     """Both ends are allowed. Nulls are ignored, and NaN is outside every range."""
 
     key = "range"
@@ -19,13 +22,14 @@ class Range(RowRule, kw_only=True):
     min: Scalar | None = None
     max: Scalar | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    @model_validator(mode="after")
+    def _check_bounds(self) -> Self:
         bounds = [_bound(text) for text in (self.min, self.max) if text is not None]
         if not bounds:
             raise ValueError("give `min`, `max` or both")
         if len({is_time for is_time, _ in bounds}) > 1 or bounds != sorted(bounds):
             raise ValueError(f"nothing lies between `min` {self.min} and `max` {self.max}")
+        return self
 
     @property
     def subject(self) -> str:

@@ -1,3 +1,7 @@
+from typing import Self
+
+from pydantic import model_validator
+
 from tablewatch.checks.check import Metrics, Values, Verdict, no_rows, passed
 from tablewatch.checks.counterpart import name_of, other_table, same_window
 from tablewatch.checks.counting import Tolerant
@@ -9,7 +13,7 @@ from tablewatch.model.findings import Status
 from tablewatch.model.words import figure
 
 
-class Reconcile(Tolerant, kw_only=True):
+class Reconcile(Tolerant):
     """The same statistic of two tables, over the same window."""
 
     key = "reconcile"
@@ -25,10 +29,11 @@ class Reconcile(Tolerant, kw_only=True):
     connection: Name | None = None
     catalog: Name | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    @model_validator(mode="after")
+    def _check_columns(self) -> Self:
         self._statistic.require_column()
         self._theirs.require_column()
+        return self
 
     @property
     def subject(self) -> str:

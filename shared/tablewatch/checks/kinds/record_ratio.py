@@ -1,7 +1,7 @@
 from math import inf
-from typing import Annotated
+from typing import Annotated, Self
 
-from msgspec import Meta
+from pydantic import Field, model_validator
 
 from tablewatch.checks.bounds import Bounds
 from tablewatch.checks.check import Check, Metrics, Values, Verdict
@@ -12,7 +12,7 @@ from tablewatch.model.findings import Status
 from tablewatch.model.words import count, figure
 
 
-class RecordRatio(Check, kw_only=True):
+class RecordRatio(Check):
     """This table's rows for each of another's, in the same window."""
 
     key = "record_ratio"
@@ -23,12 +23,13 @@ class RecordRatio(Check, kw_only=True):
     to: Name = "bronze"
     to_time_column: Name | None = None
     catalog: Name | None = None
-    min: Annotated[float, Meta(ge=0)] | None = None
-    max: Annotated[float, Meta(ge=0)] | None = None
+    min: Annotated[float, Field(ge=0)] | None = None
+    max: Annotated[float, Field(ge=0)] | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    @model_validator(mode="after")
+    def _check_bounds(self) -> Self:
         Bounds(self.min, self.max)
+        return self
 
     @property
     def subject(self) -> str:

@@ -1,3 +1,7 @@
+from typing import Self
+
+from pydantic import model_validator
+
 from tablewatch.checks.check import Metrics
 from tablewatch.checks.columns import Names, OnColumns
 from tablewatch.checks.counterpart import name_of, other_table
@@ -8,7 +12,7 @@ from tablewatch.warehouses.catalog import NUMBERS, Column
 from tablewatch.warehouses.dialect import Dialect, none_null
 
 
-class References(OnColumns, kw_only=True):
+class References(OnColumns):
     """Counts the rows whose key is nowhere in the other table. A null in the key is ignored."""
 
     key = "references"
@@ -18,10 +22,11 @@ class References(OnColumns, kw_only=True):
     to_column: Names | None = None
     catalog: Name | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    @model_validator(mode="after")
+    def _check_to_column(self) -> Self:
         if len(listed(self.to_column) or self.names) != len(self.names):
             raise ValueError("`to_column` must name as many columns as it refers from")
+        return self
 
     def metrics(self, target: Target) -> Metrics:
         joined, orphan = self._joined(target)

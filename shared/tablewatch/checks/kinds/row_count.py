@@ -1,6 +1,6 @@
-from typing import Annotated
+from typing import Annotated, Self
 
-from msgspec import Meta
+from pydantic import Field, model_validator
 
 from tablewatch.checks.bounds import Bounds
 from tablewatch.checks.check import Check, Metrics, Values, Verdict
@@ -9,7 +9,7 @@ from tablewatch.model.findings import Severity
 from tablewatch.model.words import count
 
 
-class RowCount(Check, kw_only=True):
+class RowCount(Check):
     """Without bounds, it needs a row."""
 
     key = "row_count"
@@ -18,12 +18,13 @@ class RowCount(Check, kw_only=True):
     usual_severity = Severity.CRITICAL
     shorthand = "min"
 
-    min: Annotated[int, Meta(ge=0)] | None = None
-    max: Annotated[int, Meta(ge=0)] | None = None
+    min: Annotated[int, Field(ge=0)] | None = None
+    max: Annotated[int, Field(ge=0)] | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    @model_validator(mode="after")
+    def _check_bounds(self) -> Self:
         Bounds(self.min, self.max)
+        return self
 
     def metrics(self, target: Target) -> Metrics:
         return {"rows": target.rows()}

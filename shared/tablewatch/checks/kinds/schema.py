@@ -1,6 +1,8 @@
 from hashlib import sha1
+from typing import Self
 
 import msgspec
+from pydantic import model_validator
 
 from tablewatch.checks.check import Check, Metrics, Values, Verdict, passed
 from tablewatch.checks.target import Target
@@ -15,7 +17,7 @@ Changes = dict[str, list[str]]
 """What was added, dropped and retyped."""
 
 
-class Schema(Check, kw_only=True):
+class Schema(Check):
     """Against the declared columns, or else those last accepted. The first run accepts its own."""
 
     key = "schema"
@@ -28,10 +30,11 @@ class Schema(Check, kw_only=True):
     columns: dict[str, Name | None] | list[Name] | None = None
     allow_added: bool = False
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    @model_validator(mode="after")
+    def _check_columns(self) -> Self:
         if self.columns is not None and not self.columns:
             raise ValueError("`columns` must name at least one column")
+        return self
 
     def metrics(self, target: Target) -> Metrics:
         return {}

@@ -14,7 +14,7 @@ _PLACEHOLDER = re.compile(r"\{(table|rows|env)\}")
 _WORD = re.compile(r"tablewatch_(table|rows|env)_placeholder")
 
 
-class Query(Counting, kw_only=True):
+class Query(Counting):
     """Each row that the query returns is a violation."""
 
     key = "sql"

@@ -4,12 +4,14 @@ from tablewatch.checks.target import Target
 from tablewatch.warehouses.dialect import none_null
 
 
-class Unique(OnColumns, kw_only=True):
+class Unique(OnColumns):
     """Counts surplus rows. A row with a null in its key is no duplicate."""
 
     key = "unique"
     headline = "Duplicate rows"
     metric_name = "surplus_rows"
+
+    window_only: bool = False
 
     def metrics(self, target: Target) -> Metrics:
         columns = self.columns_of(target)

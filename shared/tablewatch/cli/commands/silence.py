@@ -8,7 +8,7 @@ import msgspec
 from tablewatch.cli.options import Options, duration, instant, shared_options
 from tablewatch.cli.output import print_json, print_table
 from tablewatch.config.fields import listed
-from tablewatch.config.settings import Match
+from tablewatch.config.matching import Match
 from tablewatch.model.errors import BadInput, nearest
 from tablewatch.model.words import count, moment
 from tablewatch.notify.routes import matches, subject_of

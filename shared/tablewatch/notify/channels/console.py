@@ -4,7 +4,7 @@ from tablewatch.notify.message import Audience, Message
 from tablewatch.notify.text import plain_text
 
 
-class Console(Channel, kw_only=True):
+class Console(Channel):
     """Standard output, which in a function is its log."""
 
     takes_test_message = False  # it is where doctor reports

@@ -1,8 +1,8 @@
 import re
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, Self
 
-from msgspec import field
+from pydantic import Field, model_validator
 
 from tablewatch.config.fields import Link, Name, is_address, listed
 from tablewatch.credentials import Secret
@@ -17,10 +17,10 @@ from tablewatch.notify.message import Message
 _MAX_RECIPIENTS = 50
 
 
-class Email(Channel, kw_only=True):
+class Email(Channel):
     """Through SES, unless `smtp` names a server."""
 
-    sender: Name = field(name="from")
+    sender: Name = Field(validation_alias="from")
     to: str | list[str] | None = None
     """May be left out of a destination that only carries the mail to watches' monitors."""
     smtp: Smtp | None = None
@@ -29,12 +29,14 @@ class Email(Channel, kw_only=True):
 
     takes_recipients: ClassVar[bool] = True
 
-    def __post_init__(self) -> None:
+    @model_validator(mode="after")
+    def _check_addresses_and_transport(self) -> Self:
         for address in [self._from[1], *listed(self.to)]:
             if not is_address(address):
                 raise ValueError(f"`{address}` is not one email address")
         if self.smtp and (self.region or self.url):
             raise ValueError("`region` and `url` are for SES, and cannot go with `smtp`")
+        return self
 
     @property
     def routable(self) -> bool:

@@ -7,7 +7,7 @@ from tablewatch.notify.channel import Channel
 from tablewatch.notify.message import Message
 
 
-class NewRelic(Channel, kw_only=True):
+class NewRelic(Channel):
     """An event for each incident that opens or closes, and for each run of a watch with changes."""
 
     takes_test_message = False  # it takes only incidents and changes

@@ -17,7 +17,7 @@ _MAX_SUMMARY = 1024
 _MAX_DETAILS = 30_000
 
 
-class PagerDuty(Pager, kw_only=True):
+class PagerDuty(Pager):
     """One alert for each group, however many tables fail. Its secret is the routing key."""
 
     region: Literal["us", "eu"] = "us"

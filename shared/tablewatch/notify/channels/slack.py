@@ -25,7 +25,7 @@ _HINTS = {
 }
 
 
-class Slack(Channel, kw_only=True):
+class Slack(Channel):
     """Its secret is an incoming webhook's address, or a bot token, which allows threads."""
 
     channel: Name | None = None

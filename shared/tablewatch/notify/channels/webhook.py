@@ -16,7 +16,7 @@ _MAX_BYTES = 256_000
 _MAX_INCIDENTS = 200
 
 
-class Webhook(Channel, kw_only=True):
+class Webhook(Channel):
     """Signed JSON. Its secret is the signing key, or JSON with `signing_key` and `url`."""
 
     url: Link | None = None

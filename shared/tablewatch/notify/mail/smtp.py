@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from io import BufferedReader
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
-from msgspec import Meta
+from pydantic import Field
 
 from tablewatch.clients.deadline import DeadlineReader, timed_out
 from tablewatch.config.decoding import Section
@@ -28,11 +28,11 @@ _ACCEPTANCE_SECONDS = 30
 """A server scans a mail before it answers, and giving up by then would send the mail twice."""
 
 
-class Smtp(Section, kw_only=True):
+class Smtp(Section):
     """The destination's secret is JSON with `username` and `password`."""
 
     host: Name
-    port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None
     security: Literal["starttls", "tls", "none"] | None = None
     login: bool = True
     """Never done without encryption."""
