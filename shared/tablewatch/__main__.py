@@ -1,3 +1,17 @@
-from tablewatch.cli import main
+"""Starts the command line in a process of its own."""
 
-main()
+import atexit
+import gc
+
+
+def run() -> None:
+    # Imports and runs make many objects and few cycles, so searching for cycles seldom pays.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # Python would search every loaded module for cycles as it exits
+    from tablewatch.cli import main
+
+    main()
+
+
+if __name__ == "__main__":
+    run()

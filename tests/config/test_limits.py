@@ -10,11 +10,11 @@ from tablewatch.config.nodes import MAX_BYTES
 from tablewatch.dbt import artifacts
 
 CAPPED = """
-import resource, sys
+import resource
 resource.setrlimit(resource.RLIMIT_DATA, (384 << 20,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (60,) * 2)
-from tablewatch.cli import main
-main(sys.argv[1:])
+from tablewatch.__main__ import run
+run()
 """
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 

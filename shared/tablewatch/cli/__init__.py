@@ -1,6 +1,5 @@
 """The command line. Each module in `commands` holds one `command`, imported only when used."""
 
-import gc
 import os
 import sys
 from collections.abc import Container, Iterator
@@ -90,4 +89,3 @@ def main() -> None:
     """
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # no code page has every name
-    gc.set_threshold(100_000)  # runs make many objects and few cycles

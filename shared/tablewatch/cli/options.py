@@ -10,11 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tablewatch import wiring
 from tablewatch.config.fields import parse_duration
 from tablewatch.credentials import from_variables
-from tablewatch.demo.shipped import stage_lake
-from tablewatch.deployment import Deployment
 from tablewatch.model.errors import BadInput, nearest
 from tablewatch.model.units import Unit
 from tablewatch.store.base import Store
@@ -22,6 +19,7 @@ from tablewatch.store.journal import Journal
 from tablewatch.store.local import LocalStore
 
 if TYPE_CHECKING:
+    from tablewatch.deployment import Deployment
     from tablewatch.stack import Stack
 
 
@@ -95,18 +93,24 @@ class Options:
         return Journal(self.store)
 
     @cached_property
-    def deployment(self) -> Deployment:
+    def deployment(self) -> "Deployment":
+        from tablewatch import wiring  # it loads pydantic, which commands without a config skip
+
         fetch = self.deployed.fetch if self.deployed else from_variables
         return wiring.deployment(self.folder, self.environment, self.store, fetch, self.duckdb)
 
     def units(self, monitor: str, files: Sequence[Path] = ()) -> list[Unit]:
         """Ready to run."""
+        from tablewatch.demo.shipped import stage_lake
+
         if (units := self.listed(monitor, files)) and not self.duckdb:
             stage_lake(self.deployment, self.time)
         return units
 
     def listed(self, monitor: str, files: Sequence[Path] = ()) -> list[Unit]:
         """Raises every problem at once, before anything runs."""
+        from tablewatch import wiring
+
         if not files and not self.folder.is_dir():
             raise BadInput(f"there is no folder `{self.folder}`; name files, or give --config")
         listing = wiring.units(self.deployment, monitor, files)

@@ -4,13 +4,15 @@ import re
 from collections.abc import Collection
 from datetime import time, timedelta
 from fnmatch import fnmatchcase
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from annotated_types import Ge, Gt, Le, MaxLen, MinLen
 
-from tablewatch.config.nodes import Node
 from tablewatch.model.errors import nearest
+
+if TYPE_CHECKING:
+    from tablewatch.config.nodes import Node
 
 Percent = Annotated[float, Ge(0), Le(100)]
 Minutes = Annotated[float, Gt(0), Le(60 * 24 * 366 * 100)]
@@ -36,7 +38,7 @@ class Scalar(str):
 class Sql(str):
     """Users' SQL. It knows where it stands, since it is parsed only once its engine is known."""
 
-    node: Node
+    node: "Node"
 
 
 def listed(value: str | list[str] | None) -> list[str]:

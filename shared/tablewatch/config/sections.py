@@ -15,6 +15,7 @@ from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
 from tablewatch.config.fields import Scalar, Sql, parse_duration, parse_time, parse_zone
 from tablewatch.config.nodes import Node
+from tablewatch.config.validated import Validated
 from tablewatch.model.errors import BadInput, nearest
 
 MAX_WORD = 100
@@ -23,7 +24,7 @@ MAX_WORD = 100
 _Read = Callable[[Node], Any]
 
 
-class Section(BaseModel):
+class Section(Validated):
     """A mapping in a config file.
 
     - The docstring under a field is the key's description in the JSON Schema.
@@ -37,8 +38,6 @@ class Section(BaseModel):
         allow_inf_nan=False,
         arbitrary_types_allowed=True,
         validate_by_name=True,
-        protected_namespaces=(),
-        defer_build=True,  # a run builds only the models that its config uses
     )
 
     @classmethod

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tablewatch.config.fields import fits, listed
 from tablewatch.config.matching import Match
-from tablewatch.config.settings import Settings
 from tablewatch.model.changes import ChangeSet
 from tablewatch.model.findings import Finding
 from tablewatch.model.lineage import relation, split_relation
 from tablewatch.model.log import Entry
+
+if TYPE_CHECKING:  # `status` matches silences without loading pydantic
+    from tablewatch.config.settings import Settings
 
 
 class TableNames(NamedTuple):
@@ -64,7 +66,7 @@ def _allows(match: Match, field: str, value: TableNames | str | None) -> bool:
     return value.fit(globs) if isinstance(value, TableNames) else fits(value or "", globs)
 
 
-def defaults(settings: Settings) -> list[str]:
+def defaults(settings: "Settings") -> list[str]:
     return listed(settings.default) or list(settings.destinations)
 
 
@@ -81,7 +83,7 @@ class Router:
     The routes and silences are numbered, and a set of them is an integer with one bit for each.
     """
 
-    def __init__(self, settings: Settings, silences: Sequence[Match]) -> None:
+    def __init__(self, settings: "Settings", silences: Sequence[Match]) -> None:
         self.default = defaults(settings)
         self._routes = settings.routes
         routes = [route.match.as_match() if route.match else Match() for route in settings.routes]
