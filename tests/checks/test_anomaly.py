@@ -3,8 +3,8 @@ import json
 import pytest
 
 from tablewatch.checks import memory
-from tablewatch.warehouses.base import QueryFailed
 from tablewatch.warehouses.duckdb import DuckDB
+from tablewatch.warehouses.errors import QueryFailed
 
 LAST_HOUR = "ts > '2026-03-10 11:00' AND ts <= '2026-03-10 12:00'"
 
@@ -38,10 +38,10 @@ def suite(check="anomaly", every="1h", window=60):
 def history_queries(monkeypatch):
     seen, execute = [], DuckDB._execute
 
-    def recording(self, sql):
+    def recording(self, sql, *limit):
         if "GROUP BY" in sql:
             seen.append(sql)
-        return execute(self, sql)
+        return execute(self, sql, *limit)
 
     monkeypatch.setattr(DuckDB, "_execute", recording)
     return seen
@@ -109,10 +109,10 @@ def test_a_history_over_the_cost_limit_is_shortened_or_done_without(
 ):
     execute = DuckDB._execute
 
-    def limited(self, sql):
+    def limited(self, sql, *limit):
         if "GROUP BY" in sql and f"> CAST('{oldest}" in sql:
             raise QueryFailed("the query would read more than the limit")
-        return execute(self, sql)
+        return execute(self, sql, *limit)
 
     monkeypatch.setattr(DuckDB, "_execute", limited)
     feed(laptop)

@@ -31,7 +31,7 @@ ROWS = (
 def statements(monkeypatch):
     seen, execute = [], DuckDB._execute
     monkeypatch.setattr(
-        DuckDB, "_execute", lambda self, sql: seen.append(sql) or execute(self, sql)
+        DuckDB, "_execute", lambda self, sql, *limit: seen.append(sql) or execute(self, sql, *limit)
     )
     return seen
 
@@ -79,11 +79,11 @@ def test_a_table_that_cannot_be_read_is_not_tried_check_by_check(laptop, forty, 
 def test_a_connection_that_dies_is_not_tried_again(laptop, forty, monkeypatch):
     execute, tries = DuckDB._execute, []
 
-    def dying(self, sql):
+    def dying(self, sql, *limit):
         if "UNION" in sql:
             tries.append(sql)
             raise Failure("connection `duckdb` is lost")
-        return execute(self, sql)
+        return execute(self, sql, *limit)
 
     monkeypatch.setattr(DuckDB, "_execute", dying)
     assert [result["status"] for result in laptop.check(SUITE).results] == ["ERROR"]
@@ -96,7 +96,7 @@ def test_a_statement_that_needs_much_memory_gets_it(laptop):
     assert ran.verdicts == {("main.big", "unique"): "PASSED"}
 
 
-def test_a_run_out_of_time_commits_what_it_has(laptop, forty):
+def test_a_table_that_would_outlast_the_run_costs_no_other_its_verdict(laptop, forty):
     laptop.sql("CREATE VIEW endless AS SELECT range AS id FROM range(10000000000000)")
     endless = "      main.endless: {time_column: null, checks: [range: {column: id, min: 0}]}"
     suite = laptop.write("suite.yml", SUITE + endless)
@@ -108,6 +108,7 @@ def test_a_run_out_of_time_commits_what_it_has(laptop, forty):
     )
     Pipeline(deployment.journal, topic, "dev", deadline=monotonic() + 5).run(unit, NOW)
     entry = deployment.journal.latest(deployment.journal.head(unit.id).value)
-    assert entry.statuses["PASSED"] >= 100
+    assert entry.statuses["PASSED"] == 40 * 5
     late = {i.finding.key.table: i.finding.summary for i in entry.open}
+    assert list(late) == ["main.endless"]
     assert "time limit" in late["main.endless"]

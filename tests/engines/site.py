@@ -1,13 +1,16 @@
 """A working directory whose one connection, `lake`, reaches the engine under test."""
 
 import json
+import subprocess
+import sys
 from datetime import timedelta
+from time import monotonic, sleep
 
 from tablewatch.config import nodes
 from tablewatch.credentials import Secrets, from_variables
 from tablewatch.model.log import UnitId
 from tablewatch.warehouses.connections import Connections
-from tests.support import NOW, Laptop, tablewatch
+from tests.support import NOW, Laptop, Ran, tablewatch
 
 
 class Site(Laptop):
@@ -38,3 +41,27 @@ class Site(Laptop):
     def run(self, *arguments, minutes=0, now=NOW):
         time = (now + timedelta(minutes=minutes)).isoformat()
         return tablewatch(*arguments, "--now", time, "--json")
+
+    def start(self, *arguments):
+        """Runs a command in a process of its own, which prints JSON."""
+        command = [sys.executable, "-m", "tablewatch", *arguments, "--json"]
+        return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def finished(process):
+    stdout, stderr = process.communicate(timeout=60)
+    return Ran(process.returncode, stdout, stderr)
+
+
+def wait_until(condition, seconds=30):
+    give_up = monotonic() + seconds
+    while not condition():
+        assert monotonic() < give_up, "it did not happen in time"
+        sleep(0.02)
+
+
+def watch_on(table):
+    """A watch's file, for a table whose key is `id`."""
+    keys = {"controls_option": "keys", "controls": [{"control_name": "id"}]}
+    changes = {"monitoring_title": "Changes", "monitored_changes": ["new_keys"]}
+    return json.dumps({"full_table_name": table, **keys, **changes})

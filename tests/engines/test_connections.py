@@ -7,9 +7,9 @@ from time import monotonic
 import pytest
 
 from tablewatch.model.errors import Failure, Unauthorized
-from tablewatch.warehouses import remote
-from tablewatch.warehouses.base import QueryFailed
-from tablewatch.warehouses.parallel import Crew, OutOfTime
+from tablewatch.warehouses import retries
+from tablewatch.warehouses.errors import OutOfTime, QueryFailed
+from tablewatch.warehouses.parallel import QueryPool
 from tests.engines.standins.engine import CLOUDS, only
 from tests.engines.standins.process import free_port
 
@@ -19,7 +19,7 @@ SLOW = "SELECT 'slow'"
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr(remote, "PAUSES", (0.01, 0.02))
+    monkeypatch.setattr(retries, "PAUSES", (0.01, 0.02))
 
 
 def rotate(engine):
@@ -142,10 +142,10 @@ def test_a_statement_is_stopped_at_the_timeout(engine, site):
 def test_a_statement_is_cancelled_in_the_warehouse_when_the_run_is_out_of_time(engine, warehouse):
     warehouse.log_in()
     started = monotonic()
-    with Crew(warehouse, started + 2) as crew:
-        crew.add("slow", partial(warehouse.query, slow_query(engine)))
-        crew.add("quick", partial(one, warehouse))
-        outcomes = dict(crew)
+    with QueryPool(warehouse, started + 2) as pool:
+        pool.add("slow", partial(warehouse.query, slow_query(engine)))
+        pool.add("quick", partial(one, warehouse))
+        outcomes = dict(pool)
     assert outcomes["quick"] == 1
     assert isinstance(outcomes["slow"], OutOfTime)
     assert was_stopped(engine)

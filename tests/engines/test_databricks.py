@@ -4,7 +4,7 @@ import pytest
 
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses import databricks
-from tablewatch.warehouses.base import QueryFailed
+from tablewatch.warehouses.errors import QueryFailed
 from tests.engines.standins.engine import only
 
 pytestmark = only("databricks")

@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from tablewatch.model.errors import Failure
-from tablewatch.warehouses import remote
-from tablewatch.warehouses.base import QueryFailed
+from tablewatch.warehouses import retries
+from tablewatch.warehouses.errors import QueryFailed
 from tests.engines.standins.engine import only
 
 pytestmark = only("postgres")
@@ -37,7 +37,7 @@ def test_a_function_that_writes_is_stopped(engine, warehouse):
 def test_a_conflict_that_lasts_is_retried_and_then_fails_only_its_query(
     engine, warehouse, monkeypatch
 ):
-    monkeypatch.setattr(remote, "PAUSES", (0.01,))
+    monkeypatch.setattr(retries, "PAUSES", (0.01,))
     engine.create("shop.orders", {"id": "int"})
     engine.sql(
         "CREATE FUNCTION shop.clash() RETURNS int LANGUAGE plpgsql"

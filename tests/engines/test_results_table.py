@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from tablewatch.model.results import Result
-from tablewatch.warehouses import remote, results_table
+from tablewatch.warehouses import results_table, retries
 from tests.engines.standins.engine import CLOUDS, only
 from tests.support import NOW
 
@@ -23,7 +23,7 @@ SUITE = r"""
 
 @pytest.fixture(autouse=True)
 def orders(engine, monkeypatch):
-    monkeypatch.setattr(remote, "PAUSES", (0.01,))
+    monkeypatch.setattr(retries, "PAUSES", (0.01,))
     columns = {"silver_processed_timestamp": "timestamptz", "id": "int"}
     engine.create("silver.orders", columns, [(NOW, 1), (NOW, 2), (NOW, None)])
 

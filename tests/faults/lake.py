@@ -8,8 +8,8 @@ from greenlet import getcurrent
 
 from tablewatch.model.errors import Failure
 from tablewatch.model.results import Result
-from tablewatch.warehouses.base import QueryFailed
 from tablewatch.warehouses.duckdb import DuckDB
+from tablewatch.warehouses.errors import QueryFailed
 from tests.faults.faults import faults
 
 OK, EMPTY, BROKEN = "ok", "empty", "broken"
@@ -32,7 +32,7 @@ class Lake(DuckDB):
     witness = None
     _snapshot = None
 
-    def _execute(self, sql):
+    def _execute(self, sql, seconds=None):
         def query():
             process = getcurrent().process
             self._snapshot = self._snapshot or dict(Lake.tables)

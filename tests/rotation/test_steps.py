@@ -12,7 +12,7 @@ from tablewatch import aws
 from tablewatch.credentials.aws import CACHE_SECONDS
 from tablewatch.model.errors import Failure, Unauthorized
 from tablewatch.rotation.versions import Versions
-from tablewatch.warehouses import remote
+from tablewatch.warehouses import retries
 from tests.rotation.vault import ADMINISTRATOR, SECRET, STEPS, Killed
 
 
@@ -58,7 +58,7 @@ def test_a_kill_at_any_moment_locks_nobody_out_and_strands_no_slot(vault, keyrin
 
 
 def test_a_lost_reply_strands_no_slot(vault, keyring, monkeypatch):
-    monkeypatch.setattr(remote, "PAUSES", [0])
+    monkeypatch.setattr(retries, "PAUSES", [0])
     for _ in range(2):  # to making the new one, and then to revoking the first
         keyring.lose_replies, before, token = 1, vault.value(), vault.begin()
         with suppress(Failure):

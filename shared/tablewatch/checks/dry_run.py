@@ -9,7 +9,8 @@ from tablewatch.checks.planner import plan, render
 from tablewatch.checks.suite import Suite
 from tablewatch.checks.trials import leaves, wanted
 from tablewatch.model.findings import Status
-from tablewatch.warehouses.base import Estimate, QueryFailed
+from tablewatch.warehouses.base import Estimate
+from tablewatch.warehouses.errors import QueryFailed
 
 MONTH = timedelta(days=30)
 

@@ -30,6 +30,8 @@ class Metric(NamedTuple):
     grouping: Grouping = Grouping()
     warehouse: Warehouse[Any] | None = None
     """Where that is not the suite's own."""
+    foreign: bool = False
+    """Whether its source is a `Table.foreign`, which must not share a statement."""
 
     @property
     def of_no_rows(self) -> Any:

@@ -1,68 +1,40 @@
-"""Gets many metrics with few statements, and finds who is at fault when one fails."""
+"""Turns metrics into queries, one for each source, and their answers into measurements."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import partial
-from math import ceil
 from typing import Any
 
 from tablewatch.checks.metrics import Grouping, Measurements, Metric
 from tablewatch.model.errors import Failure
 from tablewatch.model.units import Progress, no_progress
-from tablewatch.warehouses.base import QueryFailed, Row, Warehouse
+from tablewatch.warehouses import batching
+from tablewatch.warehouses.base import Row, Warehouse
 from tablewatch.warehouses.dialect import Dialect
-from tablewatch.warehouses.parallel import Crew, OutOfTime
 
-_BARE_COUNT = "COUNT(*)"
-_FEW_TABLES = 16
-
-
-@dataclass
-class Scan:
-    """One pass over a source."""
-
-    source: str
-    aggregates: list[str]
-    suspects: list[str] = field(default_factory=list)
-    """On a scan that only tests whether the source can be read: what to try if it can."""
-    grouping: Grouping = field(default_factory=Grouping)
-
-    def metric(self, aggregate: str) -> Metric:
-        return Metric(self.source, aggregate, self.grouping)
-
-    def of(self, aggregates: list[str], suspects: Sequence[str] = ()) -> "Scan":
-        return Scan(self.source, aggregates, list(suspects), self.grouping)
-
-
+Scan = batching.Query[tuple[str, Grouping], Metric]
 Statement = Sequence[Scan]
 
 
-def plan(metrics: Iterable[Metric], warehouse: Warehouse[Any]) -> list[Statement]:
-    """One scan for each source, in evenly filled statements that the engine will take.
-
-    A grouped scan is a statement of its own, and comes last since it costs the most.
-    """
-    aggregates: dict[tuple[str, Grouping], list[str]] = {}
-    for source, aggregate, grouping, _ in dict.fromkeys(metrics):
-        aggregates.setdefault((source, grouping), []).append(aggregate)
-    every = [Scan(source, wanted, [], by) for (source, by), wanted in aggregates.items()]
-    scans = [scan for scan in every if not scan.grouping.expressions]
-    grouped: list[Statement] = [[scan] for scan in every if scan.grouping.expressions]
-    number = ceil(len(scans) / warehouse.tables_per_statement)
-    even = (scans[i * len(scans) // number : (i + 1) * len(scans) // number] for i in range(number))
-    return [part for statement in even for part in _fitted(statement, warehouse)] + grouped
+def plan(metrics: Iterable[Metric], warehouse: Warehouse[Any]) -> Sequence[Statement]:
+    return batching.pack(_scans(metrics), partial(render, dialect=warehouse.dialect), warehouse)
 
 
 def render(statement: Statement, dialect: Dialect) -> str:
     """A row for each scan: its place in the statement, then its values, padded with nulls."""
-    if statement[0].grouping.expressions:
-        return _grouped(statement[0], dialect)
-    width = max(len(scan.aggregates) for scan in statement)
+    aggregates = [[m.aggregate for m in scan.items] or ["COUNT(*)"] for scan in statement]
+    width = max(map(len, aggregates))
     selects = []
-    for place, scan in enumerate(statement):
-        values = [*scan.aggregates, *["NULL"] * (width - len(scan.aggregates))]
-        columns = ",\n  ".join(f"{dialect.double(v)} AS m{i}" for i, v in enumerate(values))
-        selects.append(f"SELECT {place} AS place,\n  {columns}\nFROM {scan.source}")
+    for place, (scan, values) in enumerate(zip(statement, aggregates, strict=True)):
+        source, grouping = scan.source
+        keys = grouping.expressions
+        padded = [*values, *["NULL"] * (width - len(values))]
+        columns = [f"{place} AS place", *(f"{key} AS g{i}" for i, key in enumerate(keys))]
+        columns += [f"{dialect.double(value)} AS m{i}" for i, value in enumerate(padded)]
+        sql = "SELECT " + ",\n  ".join(columns) + f"\nFROM {source}"
+        if keys:
+            sql += f"\nGROUP BY {', '.join(str(i + 2) for i in range(len(keys)))}"
+            sql += f"\nLIMIT {grouping.limit}" if grouping.limit else ""
+        selects.append(sql)
     return "\nUNION ALL\n".join(selects)
 
 
@@ -79,67 +51,41 @@ def measure(
     measured = _measure(by_warehouse.pop(None), warehouse, deadline, progress)
     for other, wanted in by_warehouse.items():
         try:
-            theirs = _measure(wanted, other or warehouse, deadline, progress)
-            measured |= {m._replace(warehouse=other): value for m, value in theirs.items()}
+            measured |= _measure(wanted, other or warehouse, deadline, progress)
         except Failure as failure:  # of another connection, so the suite's own checks stand
             measured |= dict.fromkeys(wanted, failure)
     return measured
+
+
+def _scans(metrics: Iterable[Metric]) -> list[Scan]:
+    by_source: dict[tuple[str, Grouping], list[Metric]] = {}
+    for metric in dict.fromkeys(metrics):
+        by_source.setdefault((metric.source, metric.grouping), []).append(metric)
+    return [
+        Scan(source, tuple(wanted), alone=bool(source[1].expressions) or wanted[0].foreign)
+        for source, wanted in by_source.items()
+    ]
 
 
 def _measure(
     metrics: list[Metric], warehouse: Warehouse[Any], deadline: float | None, progress: Progress
 ) -> Measurements:
     measured: Measurements = {}
-    with Crew[Statement, list[Row]](warehouse, deadline) as crew:
-
-        def start(statements: Sequence[Statement]) -> int:
-            for statement in statements:
-                crew.add(statement, partial(_query, warehouse, statement))
-            return len(statements)
-
-        total = start(plan(metrics, warehouse))
-        for done, (statement, answer) in enumerate(crew, 1):
-            if not isinstance(answer, QueryFailed):
-                measured.update(_values(statement, answer))
-                total += start([[s.of([a])] for s in statement for a in s.suspects])
-            elif narrower := _narrowed(statement, answer):
-                total += start(narrower)
-            else:
-                for scan in statement:
-                    for aggregate in (*scan.aggregates, *scan.suspects):
-                        measured[scan.metric(aggregate)] = answer
-            progress(done, total)
+    to_sql = partial(render, dialect=warehouse.dialect)
+    for scan, answer in batching.run(_scans(metrics), to_sql, warehouse, deadline, progress):
+        if isinstance(answer, Failure):
+            measured.update(dict.fromkeys(scan.items, answer))
+        elif scan.source[1].expressions:
+            measured.update(_groups(scan, answer))
+        else:
+            measured.update(zip(scan.items, answer[0], strict=False))
     return measured
 
 
-def _query(warehouse: Warehouse[Any], statement: Statement) -> list[Row]:
-    return warehouse.query(render(statement, warehouse.dialect))
-
-
-def _values(statement: Statement, rows: list[Row]) -> Iterator[tuple[Metric, Any]]:
-    if statement[0].grouping.expressions:
-        yield from _groups(statement[0], rows)
-        return
-    for place, *values in rows:
-        scan = statement[int(place)]
-        for aggregate, value in zip(scan.aggregates, values, strict=False):
-            yield scan.metric(aggregate), value
-
-
-def _grouped(scan: Scan, dialect: Dialect) -> str:
-    keys, limit = scan.grouping.expressions, scan.grouping.limit
-    columns = [f"{key} AS g{i}" for i, key in enumerate(keys)]
-    columns += [f"{dialect.double(value)} AS m{i}" for i, value in enumerate(scan.aggregates)]
-    places = ", ".join(str(place + 1) for place in range(len(keys)))
-    listed = ",\n  ".join(columns)
-    sql = f"SELECT {listed}\nFROM {scan.source}\nGROUP BY {places}"
-    return f"{sql}\nLIMIT {limit}" if limit else sql
-
-
 def _groups(scan: Scan, rows: list[Row]) -> Iterator[tuple[Metric, Any]]:
-    segment, keys, limit = scan.grouping
-    width = len(scan.grouping.expressions)
-    for place, aggregate in enumerate(scan.aggregates, width):
+    segment, keys, limit = grouping = scan.source[1]
+    width = len(grouping.expressions)
+    for place, metric in enumerate(scan.items, width):
         groups: Any = {}
         if not segment:
             groups = {tuple(row[:width]): row[place] for row in rows}
@@ -150,25 +96,4 @@ def _groups(scan: Scan, rows: list[Row]) -> Iterator[tuple[Metric, Any]]:
         else:
             for row in rows:
                 groups.setdefault(row[0], {})[tuple(row[1:width])] = row[place]
-        yield scan.metric(aggregate), groups
-
-
-def _narrowed(statement: Statement, failure: QueryFailed) -> list[Statement]:
-    """Fewer tables, down to one; then whether it can be read at all; only then each metric."""
-    if isinstance(failure, OutOfTime):
-        return []
-    if len(statement) > 1:
-        step = ceil(len(statement) / 4) if len(statement) > _FEW_TABLES else 1
-        return [statement[i : i + step] for i in range(0, len(statement), step)]
-    (scan,) = statement
-    if len(scan.aggregates) == 1:
-        return []
-    return [[scan.of([_BARE_COUNT], [a for a in scan.aggregates if a != _BARE_COUNT])]]
-
-
-def _fitted(statement: Statement, warehouse: Warehouse[Any]) -> list[Statement]:
-    size = len(render(statement, warehouse.dialect).encode())
-    if size <= warehouse.max_statement_bytes or len(statement) == 1:
-        return [statement]
-    half = len(statement) // 2
-    return _fitted(statement[:half], warehouse) + _fitted(statement[half:], warehouse)
+        yield metric, groups

@@ -12,11 +12,12 @@ from tablewatch.checks.check import Check
 from tablewatch.checks.standard import standard_checks, volume_anomaly
 from tablewatch.checks.suite_file import Rule, Rules
 from tablewatch.checks.target import TableSettings
-from tablewatch.model.errors import Failure
+from tablewatch.model.errors import Failure, TransientError
 from tablewatch.model.findings import Key, Owner
-from tablewatch.warehouses.base import QueryFailed, Warehouse
+from tablewatch.warehouses.base import Warehouse
 from tablewatch.warehouses.catalog import Table, by_name
-from tablewatch.warehouses.parallel import Crew
+from tablewatch.warehouses.errors import QueryFailed
+from tablewatch.warehouses.parallel import QueryPool
 
 Sightings = dict[str, list[str]]
 """The tables that each glob has matched. One that then vanishes is an error, not a removal."""
@@ -138,13 +139,14 @@ def read_catalog(
     """By schema in lower case, or under `*` when there are many or a glob selects them."""
     schemas = {rule.schema.lower(): rule.schema for rule in rules.rules}
     at_once = len(schemas) > _FEW_SCHEMAS or any(map(is_glob, schemas))
-    with Crew[str, list[Table]](warehouse, deadline) as crew:
+    with QueryPool[str, list[Table]](warehouse, deadline) as pool:
         for key, schema in ({"*": None} if at_once else schemas).items():
-            crew.add(key, partial(warehouse.describe, catalog, schema))
-        found = dict(sorted(crew))
+            pool.add(key, partial(warehouse.describe, catalog, schema))
+        found = dict(sorted(pool))
     if all(isinstance(tables, QueryFailed) for tables in found.values()):
         failure = next(f for f in found.values() if isinstance(f, QueryFailed))
-        raise Failure(f"the catalog cannot be read: {failure.cause}", failure.detail)
+        kind = TransientError if isinstance(failure, TransientError) else Failure
+        raise kind(f"the catalog cannot be read: {failure.cause}", failure.detail)
     return dict(found)
 
 

@@ -78,7 +78,7 @@ class Target:
 
     def metric(self, aggregate: str) -> Metric:
         """Over the rows in the window."""
-        return Metric(self._window, aggregate, self._grouping, self.warehouse)
+        return Metric(self._window, aggregate, self._grouping, self.warehouse, self.table.foreign)
 
     def rows(self, condition: str | None = None) -> Metric:
         """How many rows in the window meet the condition."""

@@ -1,9 +1,10 @@
 """The command line. Each module in `commands` holds one `command`, imported only when used."""
 
 import os
+import signal
 import sys
 from collections.abc import Container, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from io import TextIOWrapper
 from pathlib import Path
@@ -16,6 +17,29 @@ from tablewatch.model.findings import Status
 from tablewatch.model.words import one_line
 
 HEALTHY, FAILING, BAD_INPUT, NOT_EVALUATED = range(4)
+
+
+@contextmanager
+def _ending_tidily() -> Iterator[None]:
+    """Makes SIGTERM and SIGHUP unwind as Ctrl-C does, which cancels the statements in flight."""
+    received, handled = list[int](), list[int]()
+
+    def interrupt(number: int, _: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    with suppress(ValueError):  # only the main thread may handle signals
+        for number in (s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP")):
+            if signal.getsignal(number) is signal.SIG_DFL:  # nohup has SIGHUP ignored
+                signal.signal(number, interrupt)
+                handled.append(number)
+    try:
+        yield
+    finally:
+        for handled_number in handled:
+            signal.signal(handled_number, signal.SIG_DFL)
+        if received:
+            sys.exit(128 + received[0])
 
 
 class Commands(click.Group):
@@ -31,7 +55,8 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with _ending_tidily():
+                return super().invoke(ctx)
         except BadInput as error:
             for line in str(error).splitlines():
                 click.echo(one_line(f"error: {line}"), err=True)

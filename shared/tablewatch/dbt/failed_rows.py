@@ -16,7 +16,7 @@ from tablewatch.model.units import Run
 from tablewatch.warehouses import readonly
 from tablewatch.warehouses.base import Warehouse
 from tablewatch.warehouses.connections import Connection
-from tablewatch.warehouses.parallel import Crew
+from tablewatch.warehouses.parallel import QueryPool
 
 MAX_COLUMNS = 10
 _MAX_CELL = 4096
@@ -65,16 +65,16 @@ class Sampler:
             try:
                 with (
                     self.connection.open(self.unit, self.run.id) as warehouse,
-                    Crew[_Query, Sample](warehouse, deadline) as crew,
+                    QueryPool[_Query, Sample](warehouse, deadline) as pool,
                 ):
                     usage = warehouse.usage
                     for query in queries:
                         try:
                             sql = _statement(query, warehouse.dialect.name)
-                            crew.add(query, partial(_rows, warehouse, sql))
+                            pool.add(query, partial(_rows, warehouse, sql))
                         except Failure as failure:
                             self._answers[query] = failure
-                    self._answers.update(crew)
+                    self._answers.update(pool)
             except Exception as error:
                 # Logging in again for each run of a backlog could lock the user out.
                 self.connection = as_failure(error)

@@ -1,9 +1,10 @@
 """What every engine does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
-from threading import Lock
+from math import inf
+from threading import Event, Lock
 from time import monotonic
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
@@ -12,22 +13,16 @@ from pydantic import Field
 from tablewatch.config.decoding import Section
 from tablewatch.config.fields import Name
 from tablewatch.credentials import Secret
-from tablewatch.model.errors import Failure
 from tablewatch.model.log import Usage
 from tablewatch.warehouses.catalog import Table
 from tablewatch.warehouses.dialect import Dialect
+from tablewatch.warehouses.errors import Cancelled, QueryFailed
+from tablewatch.warehouses.retries import Retries
 
 Row = Sequence[Any]
 Rows = Generator[Row, None, None]
 
-
-class QueryFailed(Failure):
-    """This statement is at fault, and others may work. Any other `Failure` is the connection's."""
-
-
-class Cancelled(QueryFailed):
-    def __init__(self) -> None:
-        super().__init__("the query was cancelled")
+SHORT_RETRY_SECONDS = 20.0
 
 
 class Estimate(NamedTuple):
@@ -67,6 +62,17 @@ class Warehouse(ABC, Generic[Options]):
         self.environment = environment
         self.usage = Usage()
         self._lock = Lock()
+        self._cancelled = Event()
+
+    @property
+    def timeout(self) -> float:
+        """How many seconds one statement may run."""
+        return inf
+
+    @property
+    def retry_seconds(self) -> float:
+        """How long a statement is retried, which is also how long a lock is waited for."""
+        return SHORT_RETRY_SECONDS
 
     @abstractmethod
     def log_in(self) -> object:
@@ -76,33 +82,45 @@ class Warehouse(ABC, Generic[Options]):
     def describe(self, catalog: str | None, schema: str | None) -> list[Table]:
         """The tables and views of the schemas with that name in any case, or of all schemas.
 
-        One look-up. A schema that does not exist has no tables.
+        A schema that does not exist has no tables.
         """
 
     @abstractmethod
-    def _execute(self, sql: str) -> Rows:
-        """The columns' names, then the rows with Python's types, a batch in memory at a time."""
+    def _execute(self, sql: str, seconds: float = inf) -> Rows:
+        """One attempt at a query, which is stopped after `seconds` or at the `timeout`.
+
+        It yields the columns' names and then the rows, with Python's types. Only a batch of rows is
+        in memory at a time.
+        """
 
     @abstractmethod
     def write(self, sql: str) -> list[Row]:
         """Run a statement that changes something. It may be repeated after a lost reply."""
 
     @abstractmethod
-    def cancel(self) -> None:
-        """Stop every statement in flight, in the warehouse too, and refuse any more."""
-
-    @abstractmethod
     def close(self) -> None: ...
 
+    def cancel(self) -> None:
+        """Stop every statement in flight, in the warehouse too, and refuse any more."""
+        self._cancelled.set()
+
+    def query(self, sql: str) -> list[Row]:
+        return list(self.stream(sql))
+
     def stream(self, sql: str) -> Iterator[Row]:
-        with closing(self._counted(self._execute(sql))) as rows:
+        """Waits for locks, and retries what may pass, until the first row has been given."""
+        with closing(self._retried(lambda: self._execute(sql), self.retry_seconds)) as rows:
             next(rows)
             yield from rows
 
     def labelled(self, sql: str) -> tuple[list[str], list[Row]]:
         """A small query's column names and its rows."""
-        names, *rows = self._counted(self._execute(sql))
+        names, *rows = self._retried(lambda: self._execute(sql), self.retry_seconds)
         return list(names), rows
+
+    def try_query(self, sql: str, seconds: float) -> list[Row]:
+        """For a caller that does its own retries. Only a lost connection is retried here."""
+        return list(self._counted(self._execute(sql, seconds)))[1:]
 
     def path(self, catalog: str | None, *names: str) -> str:
         """The SQL for a schema or table that is yet to be created."""
@@ -112,18 +130,34 @@ class Warehouse(ABC, Generic[Options]):
         """What a query would cost, where the engine can tell beforehand."""
         return None
 
-    def query(self, sql: str) -> list[Row]:
-        return list(self.stream(sql))
-
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """Trouble in tidying up must not replace what the run found."""
+        # An error while closing must not replace what the run found.
         with suppress(Exception):
             self.cancel()
         with suppress(Exception):
             self.close()
+
+    def _retried(self, attempt: Callable[[], Rows], seconds: float) -> Rows:
+        retries = Retries(seconds)
+        while True:
+            with closing(self._counted(attempt())) as rows:
+                try:
+                    names = next(rows)
+                except QueryFailed as failure:
+                    if (pause := retries.next_pause(failure)) is None:
+                        raise retries.final(failure) from None
+                else:
+                    yield names
+                    yield from rows
+                    return
+            self._pause(pause)
+
+    def _pause(self, seconds: float) -> None:
+        if self._cancelled.wait(seconds):
+            raise Cancelled
 
     def _counted(self, rows: Rows) -> Rows:
         started = monotonic()

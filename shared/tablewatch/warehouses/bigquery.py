@@ -6,6 +6,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -18,9 +19,10 @@ from pydantic import Field, model_validator
 from tablewatch.config.fields import Name
 from tablewatch.credentials import Credential
 from tablewatch.model.errors import Failure
-from tablewatch.warehouses.base import Estimate, QueryFailed, Row
+from tablewatch.warehouses.base import Estimate, Row
 from tablewatch.warehouses.catalog import Table
 from tablewatch.warehouses.dialects.bigquery import BigQueryDialect
+from tablewatch.warehouses.errors import QueryFailed, Unavailable
 from tablewatch.warehouses.remote import REPLY_SECONDS, Remote, RemoteOptions, base_url
 
 if TYPE_CHECKING:
@@ -63,7 +65,7 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
     def describe(self, catalog: str | None, schema: str | None) -> list[Table]:
         project = catalog or self.log_in().project
         selects = defaultdict(list)  # a statement cannot span locations
-        for dataset, location in self._once(project, partial(self._datasets, project)):
+        for dataset, location in self._cached(project, partial(self._datasets, project)):
             nearby = location.lower() == (self.options.location or location).lower()
             if dataset.lower() == schema.lower() if schema else nearby:
                 selects[location].append(_COLUMNS.format(self.dialect.path(project, dataset)))
@@ -123,7 +125,8 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
         identity = google_identity(credential)
         identity.refresh(partial(Request(), timeout=REPLY_SECONDS))
         if not (
-            project := self._named(self.options.project) or credential.fields().get("project_id")
+            project := self._in_environment(self.options.project)
+            or credential.fields().get("project_id")
         ):
             raise Failure(f"connection `{self.name}` needs `project`")
         client = Client(
@@ -146,7 +149,7 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
             dry_run=job_id is None,
             use_query_cache=job_id is not None,
             labels={k: re.sub("[^a-z0-9_-]", "_", v.lower())[:63] for k, v in self.tags.items()},
-            job_timeout_ms=self._timeout * 1000,
+            job_timeout_ms=round(self.timeout * 1000),
             maximum_bytes_billed=self.options.max_bytes_billed,
         )
         try:
@@ -164,24 +167,42 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
             )
             return cast("QueryJob", job)
 
-    def _run(self, client: Client, sql: str) -> Iterator[Row]:
+    def _run(self, client: Client, sql: str, seconds: float) -> Iterator[Row]:
         from google.cloud.bigquery import DEFAULT_RETRY
 
-        job = self._patiently(partial(self._submit, client, sql, f"tablewatch_{uuid4().hex}"))
-        started = monotonic()
+        submit = partial(self._submit, client, sql, f"tablewatch_{uuid4().hex}")
+        try:
+            job = self._while_unavailable(submit)
+        except KeyboardInterrupt:
+            with suppress(Exception):  # the job may have been accepted, and this finds it
+                submit().cancel(retry=_NO_RETRY, timeout=REPLY_SECONDS)
+            raise
         with self._stoppable(partial(job.cancel, retry=_NO_RETRY, timeout=REPLY_SECONDS)):
-            while job.state != "DONE":
-                if (waited := monotonic() - started) > self._timeout:
-                    raise self._timed_out()
-                self._pause(min(0.05 + waited / 5, 2))
-                self._patiently(partial(job.reload, retry=_NO_RETRY, timeout=REPLY_SECONDS))
+            self._wait_for_end(job, seconds)
         with self._lock:
             scanned = job.total_bytes_processed or 0
             self.usage.bytes_scanned = (self.usage.bytes_scanned or 0) + scanned
-        rows = job.result(
-            retry=DEFAULT_RETRY.with_timeout(REPLY_SECONDS), job_retry=None, timeout=self._timeout
-        )
+        try:
+            with self._interpreted():
+                retry = DEFAULT_RETRY.with_timeout(REPLY_SECONDS)
+                rows = job.result(retry=retry, job_retry=None, timeout=self.timeout)
+        except Unavailable as failure:
+            if not job.error_result:
+                raise
+            # BigQuery ran the job, so what is busy or down is something that it reads.
+            raise self._failed_for_now(job.error_result.get("reason"), failure.detail) from None
         return chain([[field.name for field in rows.schema]], map(tuple, rows))
+
+    def _wait_for_end(self, job: QueryJob, seconds: float) -> None:
+        submitted = started = monotonic()
+        while job.state != "DONE":
+            now = monotonic()
+            if job.state == "PENDING":  # time in the queue does not show that a statement is slow
+                started = now
+            if now - started > seconds or now - submitted > self.timeout:
+                raise self._timed_out()
+            self._pause(min(0.05 + (now - submitted) / 5, 2))
+            self._while_unavailable(partial(job.reload, retry=_NO_RETRY, timeout=REPLY_SECONDS))
 
     def _interpret(self, error: Exception) -> Failure | None:
         import requests
@@ -204,7 +225,7 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
         if reason == "timeout" or ("timed out" in detail and reason == "stopped"):
             return self._timed_out()
         if reason in ("internalError", "jobInternalError"):
-            return self._stumbled(reason, detail)
+            return self._failed_for_now(reason, detail)
         if _TRANSIENT_REASONS.match(reason) or (not first and (status == 429 or status >= 500)):
             return self._unavailable(reason, detail)
         if reason in ("quotaExceeded", "billingNotEnabled") or "bigquery.jobs.create" in detail:

@@ -73,6 +73,8 @@ class Table:
     """Columns that can be named but are no part of a row, such as `_PARTITIONTIME`."""
     required: str | None = None
     """A condition that holds for every row, without which the engine refuses to read any."""
+    foreign: bool = False
+    """Whether reading it calls another server, and can hang in a way that cannot be cancelled."""
     descend: Callable[[Column, str], Column | None] = field(
         default=lambda column, path: None, compare=False
     )

@@ -17,7 +17,7 @@ from pydantic import model_validator
 from tablewatch.config.fields import Name
 from tablewatch.credentials import Credential
 from tablewatch.credentials.redaction import excerpt
-from tablewatch.model.errors import Failure
+from tablewatch.model.errors import Failure, TransientError
 from tablewatch.warehouses.base import Row
 from tablewatch.warehouses.catalog import Table
 from tablewatch.warehouses.dialects.databricks import DatabricksDialect
@@ -73,7 +73,7 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
         return self.dialect.tables(rows)
 
     def path(self, catalog: str | None, *names: str) -> str:
-        return self.dialect.path(catalog or self._named(self.options.catalog), *names)
+        return self.dialect.path(catalog or self._in_environment(self.options.catalog), *names)
 
     def _connect(self, credential: Credential) -> Session:
         import requests
@@ -98,11 +98,13 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
         self.request(session, f"GET /api/2.0/sql/warehouses/{self.options.warehouse_id}")
         return session
 
-    def _run(self, client: Session, sql: str, disposition: str = "INLINE") -> Iterator[Row]:
+    def _run(
+        self, client: Session, sql: str, seconds: float, disposition: str = "INLINE"
+    ) -> Iterator[Row]:
         body = {
             "statement": sql,
             "warehouse_id": self.options.warehouse_id,
-            "catalog": self._named(self.options.catalog),
+            "catalog": self._in_environment(self.options.catalog),
             "wait_timeout": "0s",  # so that there is an id to cancel from the start
             "disposition": disposition,
             "format": "JSON_ARRAY",
@@ -116,28 +118,30 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
         )
         path = f"{_STATEMENTS}/{reply['statement_id']}"
         with self._stoppable(partial(self.request, client, f"POST {path}/cancel")):
-            reply = self._ended(client, path, reply)
+            reply = self._wait_for_end(client, path, reply, seconds)
         if reply["status"]["state"] == "SUCCEEDED":
             return self._result(client, path, reply)
         error = reply["status"].get("error", {})
         detail = error.get("message", "")
         if disposition == "INLINE" and "inline byte limit" in detail.lower():
-            return self._run(client, sql, "EXTERNAL_LINKS")
+            return self._run(client, sql, seconds, "EXTERNAL_LINKS")
         named = re.match(r"\s*\[([A-Z_.]+)\]", detail)
         code = named[1] if named else error.get("error_code", reply["status"]["state"])
-        raise (self._stumbled if code.startswith(_TRANSIENT_CODES) else self._failed)(code, detail)
+        if code.startswith(_TRANSIENT_CODES):
+            raise self._failed_for_now(code, detail)
+        raise self._failed(code, detail)
 
-    def _ended(self, client: Session, path: str, reply: Any) -> Any:
+    def _wait_for_end(self, client: Session, path: str, reply: Any, seconds: float) -> Any:
         submitted = started = monotonic()
         while (state := reply["status"]["state"]) in ("PENDING", "RUNNING"):
             now = monotonic()
             if state == "PENDING":
                 started = now
                 if now - submitted > START_SECONDS:
-                    raise Failure(
+                    raise TransientError(
                         f"the warehouse of connection `{self.name}` did not start in time"
                     )
-            elif now - started > self._timeout:
+            elif now - started > seconds:
                 raise self._timed_out()
             self._pause(min(0.05 + (now - submitted) / 5, 2))
             reply = self._get(client, path)
@@ -164,7 +168,11 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
         while True:
             for part in chunk.get("external_links") or [chunk]:
                 link = part.get("external_link")
-                rows = self._patiently(partial(download, part)) if link else part.get("data_array")
+                rows = (
+                    self._while_unavailable(partial(download, part))
+                    if link
+                    else part.get("data_array")
+                )
                 for row in rows or ():
                     yield [
                         v if v is None else parse(v) for parse, v in zip(parsers, row, strict=True)
@@ -174,7 +182,7 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
             chunk = self._get(client, f"{path}/result/chunks/{index}")
 
     def _get(self, client: Session, path: str) -> Any:
-        return self._patiently(partial(self.request, client, f"GET {path}"))
+        return self._while_unavailable(partial(self.request, client, f"GET {path}"))
 
     def request(self, client: Session, request: str, **options: Any) -> Any:
         method, path = request.split(" ", 1)

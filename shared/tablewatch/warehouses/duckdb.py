@@ -2,36 +2,29 @@
 
 from __future__ import annotations
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import partial
+from math import inf
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from threading import Lock
+from time import monotonic
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tablewatch.config.fields import Name, in_environment
 from tablewatch.model.errors import Failure
-from tablewatch.warehouses.base import (
-    Cancelled,
-    ConnectionOptions,
-    QueryFailed,
-    Row,
-    Rows,
-    Warehouse,
-)
+from tablewatch.warehouses.base import ConnectionOptions, Row, Rows, Warehouse
 from tablewatch.warehouses.catalog import Table
 from tablewatch.warehouses.dialects.duckdb import DuckDBDialect
+from tablewatch.warehouses.errors import Cancelled, InUse, Locked, QueryFailed, TimedOut
+from tablewatch.warehouses.retries import Retries
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
+    from tablewatch.warehouses.duckdb_file import Cursor, File
 
-# DuckDB keeps every block that it has read until it reaches its limit, so the limit starts low.
-# The first statement that needs more lifts it.
-_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
-    "autoinstall_known_extensions": False,
-    "TimeZone": "UTC",
-    "memory_limit": "192MB",
-    "temp_directory": "",
-}
+_BATCH_ROWS = 10_000
+
+T = TypeVar("T")
 
 
 class DuckDBOptions(ConnectionOptions):
@@ -45,14 +38,12 @@ class DuckDB(Warehouse[DuckDBOptions]):
     def __init__(self, *arguments: Any, **named: Any) -> None:
         super().__init__(*arguments, **named)
         self._resources = ExitStack()
-        self._database: DuckDBPyConnection | None = None
-        self._cursors: set[DuckDBPyConnection] = set()
-        self._cancelled = self._roomy = False
+        self._file: File | None = None
+        self._opening = Lock()
+        self._open_failure: Failure | None = None
 
-    def log_in(self) -> DuckDBPyConnection:
-        with self._lock:
-            self._database = self._database or self._resources.enter_context(self._connect())
-            return self._database
+    def log_in(self) -> None:
+        self._cursor()[1].driver.close()
 
     def describe(self, catalog: str | None, schema: str | None) -> list[Table]:
         only = f"AND lower(schema_name) = lower({self.dialect.literal(schema)})" if schema else ""
@@ -66,74 +57,89 @@ class DuckDB(Warehouse[DuckDBOptions]):
     def write(self, sql: str) -> list[Row]:
         import duckdb
 
-        self.close()  # a process cannot have a file open both ways
-        with self._connect(read_only=False) as database:
+        from tablewatch.warehouses.duckdb_file import connect
+
+        self.close()  # a process cannot have a file open for reading and for writing
+        if not Path(self._path).exists():
+            raise Failure(f"connection `{self.name}` cannot open {self._path}: it does not exist")
+        with self._opened(partial(connect, self._path, read_only=False)) as database:
             try:
                 return list(database.execute(sql).fetchall())
             except duckdb.Error as error:
                 raise _failed(error) from None
 
-    def _execute(self, sql: str) -> Rows:
+    def close(self) -> None:
+        self._resources.close()
+        self._file = None
+
+    def _execute(self, sql: str, seconds: float = inf) -> Rows:
         import duckdb
 
+        from tablewatch.warehouses.duckdb_file import FileChanged
+
+        file, cursor = self._cursor()
+        driver, deadline = cursor.driver, monotonic() + seconds
+
+        def should_stop() -> bool:
+            return self._cancelled.is_set() or monotonic() > deadline
+
+        def start() -> tuple[list[str], list[Any]]:
+            try:
+                rows = driver.execute(sql).fetchmany(_BATCH_ROWS)
+            except duckdb.OutOfMemoryException:
+                file.lift_memory_limit(driver)
+                rows = driver.execute(sql).fetchmany(_BATCH_ROWS)
+            return [column[0] for column in driver.description], rows
+
         try:
-            with self._cursor() as cursor:
-                try:
-                    rows = cursor.execute(sql).fetchmany(10_000)
-                except duckdb.OutOfMemoryException:
-                    self._make_room(cursor)
-                    rows = cursor.execute(sql).fetchmany(10_000)
-                yield [column[0] for column in cursor.description]
-                while rows:
+            with closing(driver):
+                names, rows = file.call(cursor, start, should_stop)
+                yield names
+                yield from rows
+                while len(rows) == _BATCH_ROWS:
+                    self._pause(0)
+                    rows = file.call(cursor, partial(driver.fetchmany, _BATCH_ROWS), should_stop)
                     yield from rows
-                    rows = cursor.fetchmany(10_000)
+        except FileChanged:
+            raise Locked(f"the file of connection `{self.name}` was being written") from None
         except duckdb.FatalException as error:
             raise Failure(f"connection `{self.name}` is lost", str(error)) from None
         except duckdb.Error as error:
+            if self._cancelled.is_set():
+                raise Cancelled from None
+            if should_stop():
+                raise TimedOut("the query was stopped to leave time for others") from None
             raise _failed(error) from None
 
-    def cancel(self) -> None:
-        with self._lock:
-            self._cancelled = True
-            for cursor in self._cursors:
-                cursor.interrupt()
+    def _cursor(self) -> tuple[File, Cursor]:
+        from tablewatch.warehouses.duckdb_file import shared
 
-    def close(self) -> None:
-        self._resources.close()
-        self._database, self._roomy = None, False
+        with self._opening:
+            self._pause(0)
+            self._file = self._file or self._resources.enter_context(shared(self._path).in_use())
+            return self._file, self._opened(self._file.cursor)
 
-    @contextmanager
-    def _cursor(self) -> Iterator[DuckDBPyConnection]:
-        database = self.log_in()
-        with self._lock:
-            if self._cancelled:
-                raise Cancelled
-            self._cursors.add(cursor := database.cursor())
-        try:
-            yield cursor
-        finally:
-            with self._lock:
-                self._cursors.discard(cursor)
-            cursor.close()
-
-    def _connect(self, read_only: bool = True) -> DuckDBPyConnection:
+    def _opened(self, open_file: Callable[[], T]) -> T:
+        """Waits for a process that is writing the file. Threads share one wait and its outcome."""
         import duckdb
 
-        path = in_environment(self.options.path, self.environment)
-        if not read_only and not Path(path).exists():
-            raise Failure(f"connection `{self.name}` cannot open {path}: it does not exist")
-        try:
-            return duckdb.connect(path, read_only=read_only, config=_SETTINGS)
-        except duckdb.Error as error:
-            raise Failure(f"connection `{self.name}` cannot open {path}: {error}") from None
+        retries = Retries(self.retry_seconds)
+        while not self._open_failure:
+            try:
+                return open_file()
+            except duckdb.Error as error:
+                cause = f"connection `{self.name}` cannot open {self._path}: {error}"
+                is_locked = "Conflicting lock" in cause or "used by another process" in cause
+                failure = InUse(cause) if is_locked else Failure(cause)
+            if (pause := retries.next_pause(failure)) is None:
+                self._open_failure = failure
+            else:
+                self._pause(pause)
+        raise self._open_failure
 
-    def _make_room(self, cursor: DuckDBPyConnection) -> None:
-        with self._lock:
-            if not self._roomy:
-                folder = self._resources.enter_context(tempfile.TemporaryDirectory())
-                spill = self.dialect.literal(folder)
-                cursor.execute(f"RESET memory_limit; SET temp_directory = {spill}")
-                self._roomy = True
+    @property
+    def _path(self) -> str:
+        return in_environment(self.options.path, self.environment)
 
 
 def _failed(error: Exception) -> QueryFailed:

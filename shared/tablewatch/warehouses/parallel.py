@@ -1,4 +1,4 @@
-"""Runs statements side by side, within a connection's bound and a run's deadline."""
+"""Runs statements side by side, within a connection's `parallel` and a run's deadline."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -6,20 +6,16 @@ from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, Generic, Self, TypeVar
 
-from tablewatch.warehouses.base import QueryFailed, Warehouse
+from tablewatch.warehouses.base import Warehouse
+from tablewatch.warehouses.errors import OutOfTime, QueryFailed
 
-_UNWIND_SECONDS = 5
+_SECONDS_TO_STOP = 5
 
 Job = TypeVar("Job")
 T = TypeVar("T")
 
 
-class OutOfTime(QueryFailed):
-    def __init__(self) -> None:
-        super().__init__("the run reached its time limit first")
-
-
-class Crew(Generic[Job, T]):
+class QueryPool(Generic[Job, T]):
     """Iterating gives each job as it ends, with its result or its `QueryFailed`.
 
     Jobs may be added meanwhile. Any other failure is raised, and cancels the rest.
@@ -28,26 +24,40 @@ class Crew(Generic[Job, T]):
     def __init__(self, warehouse: Warehouse[Any], deadline: float | None) -> None:
         self._warehouse = warehouse
         self._deadline = deadline
-        self._pool = ThreadPoolExecutor(warehouse.options.parallel)
-        self._waiting: dict[Future[T], Job] = {}
+        self._threads = ThreadPoolExecutor(warehouse.options.parallel)
+        self._delayed: list[tuple[float, Job, Callable[[], T]]] = []
+        self._started: dict[Future[T], Job] = {}
         self._ended = SimpleQueue[Future[T]]()
-        self._broken: BaseException | None = None
+        self._connection_error: BaseException | None = None
 
-    def add(self, job: Job, work: Callable[[], T]) -> None:
-        future = self._pool.submit(self._do, work)
-        self._waiting[future] = job
-        future.add_done_callback(self._ended.put)
+    def add(self, job: Job, work: Callable[[], T], delay: float = 0) -> None:
+        """A job takes up no thread during its delay."""
+        if delay:
+            self._delayed.append((monotonic() + delay, job, work))
+            self._delayed.sort(key=lambda delayed: delayed[0])
+        else:
+            future = self._threads.submit(self._do, work)
+            self._started[future] = job
+            future.add_done_callback(self._ended.put)
+
+    def __len__(self) -> int:
+        """How many jobs are yet to be given."""
+        return len(self._started) + len(self._delayed)
 
     def __iter__(self) -> Iterator[tuple[Job, T | QueryFailed]]:
-        while self._waiting:
+        while self:
+            while self._delayed and self._delayed[0][0] <= monotonic():
+                self.add(*self._delayed.pop(0)[1:])
             try:
-                future = self._ended.get(timeout=self._time_left())
+                future = self._ended.get(timeout=self._longest_wait())
             except Empty:
-                self._warehouse.cancel()
-                for job in list(self._waiting.values()):
-                    yield job, OutOfTime()
-                return
-            job = self._waiting.pop(future)
+                if self._is_late():
+                    self._warehouse.cancel()
+                    for job in [*self._started.values(), *(job for _, job, _ in self._delayed)]:
+                        yield job, OutOfTime()
+                    return
+                continue
+            job = self._started.pop(future)
             error = future.exception()
             yield job, error if isinstance(error, QueryFailed) else future.result()
 
@@ -55,37 +65,43 @@ class Crew(Generic[Job, T]):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        self._threads.shutdown(wait=False, cancel_futures=True)
         # A cancellation that arrives just before its statement starts is lost, so it is repeated.
-        give_up = monotonic() + _UNWIND_SECONDS
-        while (busy := [f for f in self._waiting if not f.done()]) and monotonic() < give_up:
+        give_up = monotonic() + _SECONDS_TO_STOP
+        while (busy := [f for f in self._started if not f.done()]) and monotonic() < give_up:
             self._warehouse.cancel()
             wait(busy, timeout=0.1)
 
-    def _time_left(self) -> float | None:
-        return None if self._deadline is None else max(self._deadline - monotonic(), 0)
+    def _longest_wait(self) -> float | None:
+        times = [due for due, _, _ in self._delayed[:1]]
+        if self._deadline is not None:
+            times.append(self._deadline)
+        return max(min(times) - monotonic(), 0) if times else None
+
+    def _is_late(self) -> bool:
+        return self._deadline is not None and monotonic() >= self._deadline
 
     def _do(self, work: Callable[[], T]) -> T:
-        if self._broken:
-            raise self._broken
-        if self._time_left() == 0:
+        if self._connection_error:
+            raise self._connection_error
+        if self._is_late():
             raise OutOfTime
         try:
             return work()
         except QueryFailed:
             raise
         except Exception as error:
-            self._broken = error
+            self._connection_error = error
             raise
 
 
 def within(deadline: float | None, warehouse: Warehouse[Any], work: Callable[[], T]) -> T:
-    """Holds one piece of work to a deadline."""
+    """Does one piece of work, and cancels its statements at the deadline."""
     if deadline is None:
         return work()
-    with Crew[None, T](warehouse, deadline) as crew:
-        crew.add(None, work)
-        ((_, result),) = crew
+    with QueryPool[None, T](warehouse, deadline) as pool:
+        pool.add(None, work)
+        ((_, result),) = pool
     if isinstance(result, QueryFailed):
         raise result
     return result

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, Self, cast
+from typing import TYPE_CHECKING, Annotated, Literal, Self, cast
 from urllib.parse import urlencode
 
 from pydantic import Field, model_validator
@@ -20,21 +22,40 @@ from tablewatch.model.errors import Failure
 from tablewatch.warehouses.base import Row, Rows
 from tablewatch.warehouses.catalog import Table
 from tablewatch.warehouses.dialects.postgres import PostgresDialect
+from tablewatch.warehouses.errors import Locked, NoFreeConnection
 from tablewatch.warehouses.remote import Remote, RemoteOptions
+from tablewatch.warehouses.spool import BATCH_ROWS, spooled
 
 if TYPE_CHECKING:
-    from psycopg import Connection, Cursor
+    from tablewatch.warehouses.postgres_pool import Pool
 
-# Unlike information_schema, this has materialized views, and is quick on a large catalog.
-_COLUMNS = """SELECT NULL, n.nspname, c.relname, a.attname,
-  format_type(CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END, a.atttypmod)
+# Unlike information_schema, this has materialized views, is quick on a large catalog, and locks no
+# user's table. `remote` is the foreign tables, and the views and partitioned tables over them.
+_COLUMNS = """WITH RECURSIVE remote(oid) AS (
+  SELECT ftrelid FROM pg_catalog.pg_foreign_table
+  UNION
+  SELECT reader.oid FROM remote, LATERAL (
+    SELECT inhparent FROM pg_catalog.pg_inherits WHERE inhrelid = remote.oid
+    UNION ALL
+    SELECT v.oid FROM pg_catalog.pg_depend d
+    JOIN pg_catalog.pg_rewrite r ON r.oid = d.objid AND r.tableoid = d.classid
+    JOIN pg_catalog.pg_class v ON v.oid = r.ev_class AND v.relkind = 'v'
+    WHERE d.refclassid = CAST('pg_catalog.pg_class' AS regclass) AND d.refobjid = remote.oid
+  ) AS reader(oid)
+)
+SELECT NULL, n.nspname, c.relname, a.attname,
+  format_type(CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END, a.atttypmod),
+  c.oid IN (SELECT oid FROM remote)
 FROM pg_catalog.pg_class c
 JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
 JOIN pg_catalog.pg_type t ON t.oid = a.atttypid
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition AND {}
 ORDER BY 2, 3, a.attnum"""
-_TRANSIENT_STATES = ("08", "53300", "57P")
+_LOCK_STATES = ("55P03", "40P01")
+# A lost or idle connection, a conflict with a replica's recovery, no room, an intervention.
+_TRANSIENT_STATES = ("08", "25P03", "40", "53300", "57")
+_NO_FREE_CONNECTION = re.compile("too many (connections|clients)|remaining connection slots")
 
 
 class PostgresOptions(RemoteOptions):
@@ -52,19 +73,14 @@ class PostgresOptions(RemoteOptions):
         return self
 
 
-class Pool(NamedTuple):
-    connect: Callable[[], Connection[Row]]
-    idle: list[Connection[Row]]
-
-
-class Postgres(Remote[PostgresOptions, Pool]):
+class Postgres(Remote[PostgresOptions, "Pool"]):
     options_type = PostgresOptions
     dialect = PostgresDialect()
     extra = "postgres"
     tables_per_statement = 16
 
     def describe(self, catalog: str | None, schema: str | None) -> list[Table]:
-        database = self._named(self.options.database) or ""
+        database = self._in_environment(self.options.database) or ""
         if catalog and catalog.lower() != database.lower():
             cure = "give that as the catalog, or none"
             raise Failure(
@@ -73,16 +89,23 @@ class Postgres(Remote[PostgresOptions, Pool]):
         wanted = "n.nspname !~ '^(pg_|information_schema$)'"
         if schema:
             wanted = f"lower(n.nspname) = lower({self.dialect.literal(schema)})"
-        return self.dialect.tables(self.query(_COLUMNS.format(wanted)))
+        rows = self.query(_COLUMNS.format(wanted))
+        foreign = {(row[1], row[2]) for row in rows if row[5]}
+        return [
+            replace(table, foreign=True) if (table.schema, table.name) in foreign else table
+            for table in self.dialect.tables(rows)
+        ]
 
     def _connect(self, credential: Credential) -> Pool:
         import psycopg
+
+        from tablewatch.warehouses.postgres_pool import Pool
 
         connect = partial(
             psycopg.connect,
             host=self.options.host,
             port=self.options.port,
-            dbname=self._named(self.options.database),
+            dbname=self._in_environment(self.options.database),
             user=credential.fields().get("username") or credential.require("user"),
             password=credential.require("password"),
             sslmode=self.options.sslmode,
@@ -94,7 +117,8 @@ class Postgres(Remote[PostgresOptions, Pool]):
             autocommit=True,
             prepare_threshold=None,
         )
-        return Pool(connect, [self._kept(connect())])
+        pool = Pool(connect, self.options.parallel, self._cancelled)
+        return self._resources.enter_context(closing(pool))
 
     def _authorities(self) -> str | None:
         if node := self.options.sslrootcert:
@@ -104,67 +128,52 @@ class Postgres(Remote[PostgresOptions, Pool]):
         # libpq would take a file as a request to verify, even under `require`.
         return where() if self.options.sslmode.startswith("verify") else None
 
-    def _kept(self, connection: Connection[Row]) -> Connection[Row]:
-        self._resources.callback(connection.close)
-        return connection
+    def _run(self, client: Pool, sql: str, seconds: float) -> Iterator[Row]:
+        from psycopg import capabilities
 
-    def _run(self, client: Pool, sql: str) -> Iterator[Row]:
-        def rows() -> Iterator[Row]:
-            from psycopg import capabilities
+        batch = BATCH_ROWS if capabilities.has_stream_chunked() else 1
+        with (
+            client.transaction(seconds, read_only=True) as cursor,
+            closing(cast(Rows, cursor.stream(self._tagged(sql), size=batch))) as stream,
+        ):
+            first = list(islice(stream, 1))
+            names = [column.name for column in cursor.description or ()]
+            return chain([names], first, spooled(stream))
 
-            with self._transaction(client, "READ ONLY") as cursor:
-                batch = 5000 if capabilities.has_stream_chunked() else 1
-                with closing(cast(Rows, cursor.stream(self._tagged(sql), size=batch))) as stream:
-                    first = list(islice(stream, 1))
-                    yield [column.name for column in cursor.description or ()]
-                    yield from chain(first, stream)
-
-        started = rows()
-        return chain([next(started)], started)
-
-    def _write(self, client: Pool, sql: str) -> Iterator[Row]:
-        with self._transaction(client, "READ WRITE") as cursor:
+    def _write(self, client: Pool, sql: str, seconds: float) -> Iterator[Row]:
+        with client.transaction(seconds, read_only=False) as cursor:
             cursor.execute(self._tagged(sql))
             return iter([(), *(cursor.fetchall() if cursor.description else ())])
 
     def _tagged(self, sql: str) -> str:
         return f"/* {urlencode(self.tags)} */ {sql}"
 
-    @contextmanager
-    def _transaction(self, pool: Pool, access: str) -> Iterator[Cursor[Row]]:
-        with self._lock:
-            idle = pool.idle.pop() if pool.idle else None
-        connection = idle or self._kept(pool.connect())
-        try:
-            # Settings last for the transaction only, so they hold behind a connection pooler.
-            connection.execute(
-                f"BEGIN {access}; SET LOCAL statement_timeout = '{self._timeout}s';"
-                " SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO';"
-                " SET LOCAL standard_conforming_strings = on; SET LOCAL extra_float_digits = 1"
-            )
-            with self._stoppable(connection.cancel_safe):
-                yield connection.cursor()
-            connection.execute("ROLLBACK" if access == "READ ONLY" else "COMMIT")
-        except BaseException:
-            connection.close()
-            raise
-        pool.idle.append(connection)
-
     def _interpret(self, error: Exception) -> Failure | None:
         import psycopg
 
+        from tablewatch.warehouses.postgres_pool import Stopped
+
+        locked = Locked(f"another session on `{self.name}` holds or wants a lock on the table")
+        if isinstance(error, Stopped):
+            return locked if error.reason == "blocking" else self._timed_out()
         if not isinstance(error, psycopg.Error):
             return None
         state, detail = error.sqlstate or "", error.diag.message_primary or str(error)
-        if state == "57014":
-            return self._timed_out()
-        if state.startswith("40"):  # a deadlock, or a conflict with a replica's recovery
-            return self._stumbled(type(error).__name__, detail)
+        name = type(error).__name__
+        if state in _LOCK_STATES:
+            return locked
         if state.startswith(_TRANSIENT_STATES):
-            return self._unavailable(type(error).__name__, detail)
+            # The session outlives a mere ERROR, so that is about a server behind a foreign table.
+            if error.diag.severity_nonlocalized == "ERROR" or state.startswith("40"):
+                return self._failed_for_now(name, detail)
+            return self._unavailable(name, detail)
         if state or not isinstance(error, psycopg.OperationalError):
-            return self._failed(type(error).__name__, detail)
+            return self._failed(name, detail)
         # An error while connecting has no code.
+        if _NO_FREE_CONNECTION.search(detail):
+            return NoFreeConnection(
+                f"the server of `{self.name}` allows no more connections", detail
+            )
         if "authentication failed" in detail or "not permitted to log in" in detail:
             return self._refused(detail)
         if "certificate" in detail or "support SSL" in detail:

@@ -5,42 +5,28 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from functools import partial
-from random import uniform
-from threading import Event, Lock, Thread
+from math import inf
+from threading import Lock, Thread
 from typing import Any, ClassVar, Generic, TypeVar, cast
 from urllib.parse import urlsplit
 
 from tablewatch.config.fields import in_environment
 from tablewatch.credentials import Credential
-from tablewatch.model.errors import Failure, Unauthorized
+from tablewatch.model.errors import Failure, TransientError, Unauthorized
 from tablewatch.model.words import duration
-from tablewatch.warehouses.base import (
+from tablewatch.warehouses.base import SHORT_RETRY_SECONDS, ConnectionOptions, Row, Rows, Warehouse
+from tablewatch.warehouses.errors import (
     Cancelled,
-    ConnectionOptions,
     QueryFailed,
-    Row,
-    Rows,
-    Warehouse,
+    TimedOut,
+    TransientQueryError,
+    Unavailable,
 )
+from tablewatch.warehouses.retries import Retries
 
-PAUSES = (0.5, 1.0, 2.0, 4.0, 8.0)
-"""Seconds before each retry, give or take a half."""
 REPLY_SECONDS = 30
 """How long to wait for an answer that does not depend on a query's work."""
 _CANCEL_SECONDS = 10
-
-
-class Transient(Failure):
-    """Trying again soon may work."""
-
-    lasting: type[Failure] = Failure
-    """What it is once the retries are spent."""
-
-
-class Stumbled(Transient):
-    """One statement's own trouble, which must not cost the others their results."""
-
-    lasting = QueryFailed
 
 
 class RemoteOptions(ConnectionOptions):
@@ -67,29 +53,37 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
         self._login_failure: Failure | None = None
         self._listing_lock = Lock()
         self._listings: dict[str, Any] = {}
-        self._cancelled = Event()
         self._stops: list[Callable[[], object]] = []
+
+    @property
+    def timeout(self) -> float:
+        return self.options.timeout.total_seconds()
+
+    @property
+    def retry_seconds(self) -> float:
+        return self.timeout
 
     @abstractmethod
     def _connect(self, credential: Credential) -> Client:
-        """Prove the credential, without waking a warehouse."""
+        """Log in with the credential, without waking a warehouse."""
 
     @abstractmethod
-    def _run(self, client: Client, sql: str) -> Iterator[Row]:
-        """As `_execute`, but returns once the statement has succeeded: until then it is retried."""
+    def _run(self, client: Client, sql: str, seconds: float) -> Iterator[Row]:
+        """Like `_execute`, but returns once the statement has succeeded, so it can be retried."""
 
     @abstractmethod
     def _interpret(self, error: Exception) -> Failure | None:
-        """What an error of the driver means."""
+        """The failure that a driver's error stands for, or None if it is not the driver's."""
 
     def log_in(self) -> Client:
-        """Threads share one attempt: a burst of bad logins can lock a user out."""
+        """Threads share one attempt, since a burst of bad logins can lock a user out."""
         with self._login_lock:
             if self._login_failure:
                 raise self._login_failure
             if self._client is None:
                 try:
-                    self._client = self._patiently(partial(self.secret.use, self._try_credential))
+                    attempt = partial(self.secret.use, self._try_credential)
+                    self._client = self._while_unavailable(attempt)
                 except Failure as failure:
                     self._login_failure = failure
                     raise
@@ -97,7 +91,9 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
 
     def write(self, sql: str) -> list[Row]:
         self._listings.clear()
-        return list(self._counted(self._rows(sql, self._write)))[1:]
+        # A write that fails is repeated by a later run, so it does not wait long for a lock.
+        attempt = partial(self._rows, self._write, sql, self.timeout)
+        return list(self._retried(attempt, SHORT_RETRY_SECONDS))[1:]
 
     def cancel(self) -> None:
         with self._lock:
@@ -112,17 +108,19 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
     def close(self) -> None:
         self._resources.close()
 
-    def _execute(self, sql: str) -> Rows:
-        return self._rows(sql, self._run)
+    def _execute(self, sql: str, seconds: float = inf) -> Rows:
+        return self._rows(self._run, sql, min(seconds, self.timeout))
 
-    def _write(self, client: Client, sql: str) -> Iterator[Row]:
-        return self._run(client, sql)
+    def _write(self, client: Client, sql: str, seconds: float) -> Iterator[Row]:
+        return self._run(client, sql, seconds)
 
-    def _rows(self, sql: str, run: Callable[[Client, str], Iterator[Row]]) -> Rows:
+    def _rows(
+        self, run: Callable[[Client, str, float], Iterator[Row]], sql: str, seconds: float
+    ) -> Rows:
         if (size := len(sql.encode())) > self.max_statement_bytes:
             limit = f"{self.max_statement_bytes:,} that connection `{self.name}` takes"
             raise QueryFailed(f"the query has {size:,} bytes, more than the {limit}")
-        rows = self._call(lambda client: run(client, sql))
+        rows = self._call(lambda client: run(client, sql, seconds))
         with self._interpreted():
             yield from rows
 
@@ -132,28 +130,24 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
             raise Cancelled
         client = self.log_in()
         try:
-            return self._patiently(partial(action, client))
+            return self._while_unavailable(partial(action, client))
         except Unauthorized:
             with self._login_lock:
                 self._client = None if self._client is client else self._client
-            return self._patiently(partial(action, self.log_in()))
+            return self._while_unavailable(partial(action, self.log_in()))
 
-    def _patiently(self, action: Callable[[], T]) -> T:
-        pauses = iter(PAUSES)
+    def _while_unavailable(self, action: Callable[[], T]) -> T:
+        """Repeats the action while the warehouse cannot be reached, until the retries are spent."""
+        retries = Retries(max(self.timeout, SHORT_RETRY_SECONDS))
         while True:
             try:
                 with self._interpreted():
                     return action()
-            except Transient as failure:
-                if (pause := next(pauses, None)) is None:
-                    # No longer transient, so that retries around this one do not multiply.
-                    cause = f"{failure.cause}, after {len(PAUSES) + 1} attempts"
-                    raise failure.lasting(cause, failure.detail) from None
-                self._pause(pause * uniform(0.5, 1.5))
-
-    def _pause(self, seconds: float) -> None:
-        if self._cancelled.wait(seconds):
-            raise Cancelled
+            except Unavailable as failure:
+                if (pause := retries.next_pause(failure)) is None:
+                    # Not `Unavailable` any more, so that an enclosing call does not retry it too.
+                    raise TransientError(retries.final(failure).cause, failure.detail) from None
+                self._pause(pause)
 
     def _try_credential(self, credential: Credential) -> Client:
         self._credential = credential
@@ -163,6 +157,8 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
         except ModuleNotFoundError:
             cure = f"install tablewatch with its `{self.extra}` extra"
             raise Failure(f"connection `{self.name}` has no driver; {cure}") from None
+        except TransientQueryError as failure:
+            raise self._unavailable("logging in failed", failure.detail) from None
         except QueryFailed as failure:
             raise Failure(f"connection `{self.name}` cannot log in", failure.detail) from None
 
@@ -188,7 +184,7 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
 
     @contextmanager
     def _stoppable(self, stop: Callable[[], object]) -> Iterator[None]:
-        """`stop` ends a statement in the warehouse. Leaving by an exception abandons it."""
+        """Calls `stop`, which ends a statement in the warehouse, on a cancel or an exception."""
         with self._lock:
             self._stops.append(stop)
         try:
@@ -202,32 +198,28 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
             with self._lock, suppress(ValueError):
                 self._stops.remove(stop)
 
-    def _once(self, key: str, listing: Callable[[], T]) -> T:
-        """What the catalog lists, asked for once until something is written."""
+    def _cached(self, key: str, listing: Callable[[], T]) -> T:
+        """Remembers a listing of the catalog, until something is written."""
         with self._listing_lock:
             if key not in self._listings:
                 self._listings[key] = listing()
             return cast(T, self._listings[key])
 
-    def _named(self, name: str | None) -> str | None:
+    def _in_environment(self, name: str | None) -> str | None:
         return name and in_environment(name, self.environment)
-
-    @property
-    def _timeout(self) -> int:
-        return round(self.options.timeout.total_seconds())
 
     def _failed(self, code: object, detail: object) -> QueryFailed:
         return QueryFailed(f"the query failed on `{self.name}` with {code}", str(detail))
 
-    def _stumbled(self, code: object, detail: object) -> Stumbled:
-        return Stumbled(self._failed(code, detail).cause, str(detail))
+    def _failed_for_now(self, code: object, detail: object) -> TransientQueryError:
+        return TransientQueryError(self._failed(code, detail).cause, str(detail))
 
-    def _timed_out(self) -> QueryFailed:
+    def _timed_out(self) -> TimedOut:
         limit = f"`timeout` of {duration(self.options.timeout)}"
-        return QueryFailed(f"the query was stopped at the {limit} of connection `{self.name}`")
+        return TimedOut(f"the query was stopped at the {limit} of connection `{self.name}`")
 
-    def _unavailable(self, why: object, detail: object = "") -> Transient:
-        return Transient(f"connection `{self.name}` is unavailable ({why})", str(detail))
+    def _unavailable(self, why: object, detail: object = "") -> Unavailable:
+        return Unavailable(f"connection `{self.name}` is unavailable ({why})", str(detail))
 
     def _refused(self, detail: object) -> Unauthorized:
         cause = f"connection `{self.name}` refused the credentials in secret `{self.secret.name}`"
@@ -244,6 +236,6 @@ def base_url(host: str) -> str:
 
 
 def _quietly(action: Callable[[], object]) -> None:
-    """For tidying up, whose failure must not hide the run's own outcome."""
+    """An error while cleaning up must not hide the run's own outcome."""
     with suppress(Exception):
         action()

@@ -11,10 +11,11 @@ from tablewatch.model.errors import Failure
 from tablewatch.model.log import UnitId
 from tablewatch.model.results import Result
 from tablewatch.model.units import RESULTS, Export, ExportBatch
-from tablewatch.warehouses.base import QueryFailed, Warehouse
+from tablewatch.warehouses.base import Warehouse
 from tablewatch.warehouses.catalog import Table, by_name
 from tablewatch.warehouses.connections import Connection
 from tablewatch.warehouses.dialect import Dialect
+from tablewatch.warehouses.errors import QueryFailed, TransientQueryError
 from tablewatch.warehouses.timeline import Timeline
 
 SCHEMA, TABLE = "monitoring", "dq_results"
@@ -69,8 +70,10 @@ def _create(warehouse: Warehouse[Any], catalog: str | None) -> Table:
     create = f"CREATE TABLE IF NOT EXISTS {table} {dialect.results_table_options}"
     try:
         warehouse.write(create)
+    except TransientQueryError:
+        raise
     except QueryFailed:
-        # Only now, since IF NOT EXISTS still needs the right to create schemas.
+        # The schema is not created first, since even IF NOT EXISTS needs the right to create one.
         warehouse.write(f"CREATE SCHEMA IF NOT EXISTS {warehouse.path(catalog, SCHEMA)}")
         warehouse.write(create)
     if not (created := find(warehouse, catalog)):

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterator
 from itertools import chain
+from math import ceil
 from typing import TYPE_CHECKING, Self
 from urllib.parse import urlsplit
 
@@ -15,9 +16,10 @@ from pydantic import model_validator
 from tablewatch.config.fields import Name
 from tablewatch.credentials import Credential
 from tablewatch.model.errors import Failure
-from tablewatch.warehouses.base import QueryFailed, Row
+from tablewatch.warehouses.base import Row
 from tablewatch.warehouses.catalog import Names, Table
 from tablewatch.warehouses.dialects.snowflake import SnowflakeDialect
+from tablewatch.warehouses.errors import QueryFailed
 from tablewatch.warehouses.remote import REPLY_SECONDS, Remote, RemoteOptions, base_url
 
 if TYPE_CHECKING:
@@ -76,7 +78,7 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
         return f"{self._database(catalog)}.{self.dialect.path(*map(str.upper, names))}"
 
     def _database(self, catalog: str | None) -> str:
-        if not (name := catalog or self._named(self.options.database)):
+        if not (name := catalog or self._in_environment(self.options.database)):
             raise Failure(f"connection `{self.name}` needs a `database` where no catalog is named")
         if not (found := Names("database", ((n, n) for n in self._shown("DATABASES"))).get(name)):
             raise QueryFailed(f"database `{name}` does not exist, or `{self.name}` may not use it")
@@ -84,7 +86,7 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
 
     def _shown(self, what: str) -> list[str]:
         """SHOW needs no warehouse."""
-        return self._once(what, lambda: [row[1] for row in self.query(f"SHOW TERSE {what}")])
+        return self._cached(what, lambda: [row[1] for row in self.query(f"SHOW TERSE {what}")])
 
     def _connect(self, credential: Credential) -> SnowflakeConnection:
         # Or else each login waits on the metadata addresses of three clouds.
@@ -94,16 +96,16 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
         connection = snowflake.connector.connect(
             account=self.options.account,
             server_url=self.options.host,
-            warehouse=self._named(self.options.warehouse),
-            role=self._named(self.options.role),
-            database=self._named(self.options.database),
+            warehouse=self._in_environment(self.options.warehouse),
+            role=self._in_environment(self.options.role),
+            database=self._in_environment(self.options.database),
             authenticator="SNOWFLAKE_JWT",
             user=credential.require("user"),
             private_key=pem_in(credential),
             private_key_password=credential.fields().get("passphrase") or None,
             autocommit=True,
             login_timeout=REPLY_SECONDS,
-            query_timeout=2 * self._timeout + REPLY_SECONDS,
+            query_timeout=2 * ceil(self.timeout) + REPLY_SECONDS,
             retry_max_attempts=3,
             retry_backoff_base_ms=250,
             serialize_session_operations=False,
@@ -113,8 +115,8 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
                 "TIMEZONE": "UTC",
                 "DATE_INPUT_FORMAT": "AUTO",  # an account's own format would refuse ISO constants
                 "TIMESTAMP_INPUT_FORMAT": "AUTO",
-                "STATEMENT_TIMEOUT_IN_SECONDS": self._timeout,
-                "STATEMENT_QUEUED_TIMEOUT_IN_SECONDS": self._timeout,
+                "STATEMENT_TIMEOUT_IN_SECONDS": ceil(self.timeout),
+                "STATEMENT_QUEUED_TIMEOUT_IN_SECONDS": ceil(self.timeout),
                 "ABORT_DETACHED_QUERY": True,
                 "QUOTED_IDENTIFIERS_IGNORE_CASE": False,
                 "CLIENT_TELEMETRY_ENABLED": False,
@@ -123,14 +125,18 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
         self._resources.callback(connection.close)
         return connection
 
-    def _run(self, client: SnowflakeConnection, sql: str) -> Iterator[Row]:
+    def _run(self, client: SnowflakeConnection, sql: str, seconds: float) -> Iterator[Row]:
         def stop() -> None:
             # The driver names a query only once it has ended, so all of the session's are stopped.
             if self._cancelled.is_set():
                 client.cursor().execute(f"SELECT SYSTEM$CANCEL_ALL_QUERIES({client.session_id})")
 
         with self._stoppable(stop):
-            cursor = client.cursor().execute(sql)
+            try:
+                cursor = client.cursor().execute(sql, timeout=seconds)
+            except KeyboardInterrupt:
+                self.cancel()
+                raise
         return chain([[column.name for column in cursor.description or ()]], cursor)
 
     def _interpret(self, error: Exception) -> Failure | None:

@@ -15,7 +15,7 @@ from tablewatch.model.findings import Owner
 from tablewatch.model.units import Observation, Run
 from tablewatch.store.formats import pack, pack_lines, unpack
 from tablewatch.warehouses.base import Warehouse
-from tablewatch.warehouses.parallel import OutOfTime
+from tablewatch.warehouses.errors import OutOfTime
 from tablewatch.watches.change_list import ChangeList
 from tablewatch.watches.comparison import Comparison, Difference
 from tablewatch.watches.edits import Edit

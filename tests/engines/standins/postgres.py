@@ -28,6 +28,7 @@ class Postgres(Engine):
     def __init__(self, admin, home, port):
         super().__init__()
         self.admin = admin
+        self.port = port
         self.log = home / "server.log"
         self.connection = {
             "type": "postgres",
@@ -62,12 +63,26 @@ class Postgres(Engine):
         cursor = self.admin.execute(statement)
         return cursor.fetchall() if cursor.description else []
 
+    def session(self):
+        """Another connection of the administrator's, such as a loader would have."""
+        address = f"host=127.0.0.1 port={self.port} user=admin dbname=lake"
+        return psycopg.connect(address, autocommit=True)
+
+    def is_running(self, text):
+        """Whether tablewatch has a statement in progress with this text in it."""
+        active = (
+            "SELECT query FROM pg_stat_activity WHERE usename = 'tablewatch' AND state = 'active'"
+        )
+        return any(text in query for (query,) in self.sql(active))
+
     def replace(self, table, definition):
         self.drop(table)
         self.sql(f"CREATE TABLE {self.path(table)} {definition}")
 
     def reset(self):
         super().reset()
+        self.sql("ALTER ROLE tablewatch CONNECTION LIMIT -1")
+        self.sql("ALTER ROLE tablewatch RESET default_transaction_isolation")
         self.log.write_text("")
 
     def path(self, name):
@@ -123,6 +138,7 @@ def start(folder):
             "ssl_cert_file": home / "server.crt",
             "ssl_key_file": home / "server.key",
             "fsync": "off",
+            "track_activity_query_size": 65536,
             "log_line_prefix": "@@ ",
             "timezone": "Asia/Tokyo",  # a verdict must not depend on the server's zone
         }

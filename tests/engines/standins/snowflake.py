@@ -81,7 +81,8 @@ class SnowflakeService(Service):
     def run(self, request, login):
         sql = request.json["sqlText"]
         if self.hangs(sql):
-            limit = int(login["SESSION_PARAMETERS"].get("STATEMENT_TIMEOUT_IN_SECONDS", 60))
+            parameters = login["SESSION_PARAMETERS"] | (request.json.get("parameters") or {})
+            limit = int(parameters.get("STATEMENT_TIMEOUT_IN_SECONDS", 60))
             asked = login["cancel"].wait(limit)
             self.cancelled.append(sql)
             if asked:

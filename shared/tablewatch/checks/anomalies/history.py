@@ -13,7 +13,7 @@ from tablewatch.checks.statistic import Statistic
 from tablewatch.checks.target import Target
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.catalog import Kind
-from tablewatch.warehouses.parallel import OutOfTime
+from tablewatch.warehouses.errors import OutOfTime
 
 PAST = frozenset(f"past {name}" for name in ("rows", "present", "value"))
 """The names of the metrics that read the past."""

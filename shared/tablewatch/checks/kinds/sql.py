@@ -29,7 +29,8 @@ class Query(Counting):
 
     def metrics(self, target: Target) -> Metrics:
         whole = {"rows": target.rows()} if self.tolerated.is_percent else {}
-        return {"bad": Metric(self.failing(target), "COUNT(*)"), **whole}
+        bad = Metric(self.failing(target), "COUNT(*)", foreign=target.table.foreign)
+        return {"bad": bad, **whole}
 
     def failing(self, target: Target) -> str:
         def filled(word: re.Match[str]) -> str:

@@ -1,0 +1,161 @@
+"""Reads a DuckDB file without keeping its loader out.
+
+DuckDB locks a file for as long as it is open, and a process that then wants to write it fails at
+once. So the lock is given up as soon as the file is open. In exchange, whatever is read counts only
+if the file has not changed since, and after a change the file is opened again.
+
+This module imports the driver, so it is itself imported only to connect.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Condition, Event, Thread
+from typing import NamedTuple, TypeVar
+
+import duckdb
+from duckdb import DuckDBPyConnection as Connection
+
+from tablewatch.warehouses.dialects.duckdb import DuckDBDialect
+
+_POLL_SECONDS = 0.02
+# DuckDB keeps every block that it has read until it reaches its limit, so the limit starts low.
+# The first statement that needs more lifts it.
+_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    "TimeZone": "UTC",
+    "memory_limit": "192MB",
+    "temp_directory": "",
+}
+
+T = TypeVar("T")
+
+
+class FileChanged(Exception):
+    """The file was written after it was opened, so what was read may be wrong."""
+
+
+def connect(path: str, read_only: bool) -> Connection:
+    return duckdb.connect(path, read_only=read_only, config=_SETTINGS)
+
+
+class Cursor(NamedTuple):
+    driver: Connection
+    database: Connection
+    """The opening of the file that it belongs to."""
+
+
+class File:
+    """DuckDB opens a path only once in a process, so all its readers share one of these."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._idle = Condition()
+        self._users = 0
+        self._database: Connection | None = None
+        self._version: object = None
+        self._resources = ExitStack()
+        self._has_memory_limit = True
+        self._calls: dict[Connection, Callable[[], bool]] = {}
+
+    @contextmanager
+    def in_use(self) -> Iterator["File"]:
+        """The file is closed when its last user leaves."""
+        with self._idle:
+            self._users += 1
+        try:
+            yield self
+        finally:
+            with self._idle:
+                self._users -= 1
+                if not self._users:
+                    self._close()
+
+    def cursor(self) -> Cursor:
+        with self._idle:
+            # Calls on a file that has changed are interrupted, so they are not long waited for.
+            self._idle.wait_for(lambda: not (self._calls and self._has_changed()))
+            if self._has_changed():
+                self._close()
+            self._database = self._database or self._open()
+            return Cursor(self._database.cursor(), self._database)
+
+    def call(self, cursor: Cursor, action: Callable[[], T], stop: Callable[[], bool]) -> T:
+        """Interrupts the action once `stop` is true. Raises `FileChanged`."""
+        with self._idle:
+            self._require_unchanged(cursor)
+            self._calls[cursor.driver] = stop
+        try:
+            result = action()
+        except RuntimeError as error:
+            if str(error) != "Query interrupted":
+                raise
+            # On Ctrl-C or SIGTERM, the driver raises this instead and leaves the query running.
+            cursor.driver.interrupt()
+            raise KeyboardInterrupt from None
+        except duckdb.Error:
+            self._require_unchanged(cursor)
+            raise
+        finally:
+            with self._idle:
+                del self._calls[cursor.driver]
+                self._idle.notify_all()
+        self._require_unchanged(cursor)
+        return result
+
+    def lift_memory_limit(self, cursor: Connection) -> None:
+        with self._idle:
+            if self._has_memory_limit:
+                folder = DuckDBDialect().literal(
+                    self._resources.enter_context(TemporaryDirectory())
+                )
+                cursor.execute(f"RESET memory_limit; SET temp_directory = {folder}")
+                self._has_memory_limit = False
+
+    def _open(self) -> Connection:
+        database = self._resources.enter_context(connect(self._path, read_only=True))
+        self._version, self._has_memory_limit = self._current_version(), True
+        # Closing any descriptor of a file drops all of the process's POSIX locks on it.
+        with suppress(OSError):
+            os.close(os.open(self._path, os.O_RDONLY))
+        closed = Event()
+        self._resources.callback(closed.set)
+        Thread(target=self._supervise, args=[closed], daemon=True).start()
+        return database
+
+    def _close(self) -> None:
+        self._resources.close()
+        self._database = None
+
+    def _supervise(self, closed: Event) -> None:
+        while not closed.wait(_POLL_SECONDS):
+            with self._idle:
+                for cursor, stop in self._calls.items():
+                    if stop() or self._has_changed():
+                        with suppress(duckdb.Error):
+                            cursor.interrupt()
+
+    def _require_unchanged(self, cursor: Cursor) -> None:
+        with self._idle:
+            if cursor.database is not self._database or self._has_changed():
+                raise FileChanged
+
+    def _has_changed(self) -> bool:
+        return self._database is not None and self._current_version() != self._version
+
+    def _current_version(self) -> object:
+        try:
+            status = Path(self._path).stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+_files: dict[Path, File] = {}
+
+
+def shared(path: str) -> File:
+    local = Path(path).absolute()
+    return _files.setdefault(local.resolve(), File(str(local) if local.exists() else path))
