@@ -1,3 +1,4 @@
+from datetime import UTC, datetime, timedelta
 from time import monotonic
 from types import SimpleNamespace
 
@@ -187,9 +188,9 @@ def test_requests_wait_for_the_minute_to_pass(monkeypatch):
     clock = SimpleNamespace(now=0)
     monkeypatch.setattr(client, "monotonic", lambda: clock.now)
     monkeypatch.setattr(client, "sleep", lambda seconds: setattr(clock, "now", clock.now + seconds))
-    pace, starts = client.Pace(per_minute=2), []
+    limiter, starts = client.RateLimiter(per_minute=2), []
     for _ in range(5):
-        pace.wait()
+        limiter.wait()
         starts.append(clock.now)
     assert starts == [0, 0, 60, 60, 120]
 
@@ -337,3 +338,42 @@ def test_the_probe_tells_a_good_token_from_a_bad_one(cloud):
     cloud.token = "revoked"
     with pytest.raises(Failure, match="`tablewatch/dev/dbt` needs a token"):
         account.probe()
+
+
+def test_a_run_that_dbt_cloud_cancels_for_taking_too_long_alerts(dbt, cloud):
+    cloud.jobs[101]["execution"] = {"timeout_seconds": 3600}
+    cloud.finish(at(1), Step(BUILD, status=CANCELLED), run_duration="00:10:00")
+    assert dbt.collect(10).messages == []
+    cloud.finish(at(11), Step(BUILD, status=CANCELLED), run_duration="01:00:04")
+    assert "it ran past the job's timeout" in dbt.collect(20).messages[0]["text"]
+    cloud.finish(at(21), healthy())
+    assert dbt.collect(30).kinds == ["resolved"]
+
+
+def test_a_flag_that_only_the_steps_name_shows_counts(dbt, cloud):
+    cloud.finish(at(1), failing())
+    cloud.finish(at(2), Step("Invoke dbt with `dbt build -s orders --empty`", healthy()))
+    id = cloud.finish(at(3), Step("Invoke dbt with `dbt run --sample='3 days'`"))
+    cloud.discoverable[id] = [{"uniqueId": ORDERS, "status": "success"}]
+    assert dbt.collect(10).kinds == ["failure"]
+
+
+def test_a_later_step_on_no_rows_does_not_hide_a_warning(dbt, cloud):
+    empty = Step("Invoke dbt with `dbt build --empty`", build({UNIQUE: "pass"}))
+    cloud.finish(at(1), build({UNIQUE: "warn"}), empty)
+    assert dbt.collect(10).kinds == ["failure"]
+
+
+def test_a_collection_for_some_hours_ahead_skips_no_run_that_finishes_before_then(dbt, cloud):
+    now = datetime.now(UTC)
+    dbt.laptop.run("dbt", "collect", now=now + timedelta(hours=4))
+    cloud.finish(now + timedelta(hours=1), failing())
+    assert dbt.laptop.run("dbt", "collect", now=now + timedelta(hours=5)).kinds == ["failure"]
+
+
+def test_a_since_in_the_future_is_an_error_and_is_not_stored(dbt, cloud):
+    dbt.configure(cloud, since="2072-01-02")
+    assert "`since` under `dbt.cloud` is in the future" in dbt.collect(10).messages[0]["text"]
+    dbt.configure(cloud)
+    id = cloud.finish(at(1), healthy())
+    assert run_ids(dbt.collect(20)) == [id]

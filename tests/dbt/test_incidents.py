@@ -1,7 +1,12 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from tests.dbt.driver import ORDERS, REVENUE, UNIQUE, at, by_name, events
 from tests.standins.dbt_cloud import build
+from tests.support import tablewatch
+
+DAY = 1440
 
 
 def reads(*parents):
@@ -106,3 +111,111 @@ def test_skips_are_counted_once_for_each_failure_above_them(dbt):
     text = dbt.built(0, statuses, nodes=nodes).messages[0]["text"]
     assert "orders: model ended in an error; 3 nodes skipped" in text
     assert "revenue: model ended in an error; 2 nodes skipped" in text
+
+
+def flagged(minutes, statuses, nodes=None, **flags):
+    run = build(statuses, finished=at(minutes), nodes=nodes)
+    run["run_results.json"]["args"] |= flags
+    return run
+
+
+@pytest.mark.parametrize(
+    ("failed", "passed", "ends"),
+    [
+        ({"empty": True}, {"empty": True}, True),
+        ({"empty": True}, {"sample": "3 days"}, True),
+        ({"sample": "3 days"}, {"empty": True}, False),
+        ({"which": "clone"}, {"which": "clone"}, True),
+        ({"which": "clone"}, {}, True),
+        ({}, {"which": "invented next year"}, False),
+        ({}, {"full_refresh": True}, True),
+        ({"full_refresh": True}, {}, True),  # a table is rebuilt whole every time
+        ({}, {"defer": True}, True),
+    ],
+)
+def test_a_pass_ends_a_failure_if_it_tried_at_least_as_much(dbt, failed, passed, ends):
+    assert dbt.ingest(flagged(0, {ORDERS: "error"}, **failed)).kinds == ["failure"]
+    assert dbt.ingest(flagged(1, {ORDERS: "success"}, **passed)).kinds == ["resolved"] * ends
+
+
+def test_failing_again_on_less_data_does_not_lower_what_it_takes_to_recover(dbt):
+    dbt.built(0, {UNIQUE: "fail"})
+    for minutes, status in enumerate(["error", "pass"], 1):
+        assert dbt.ingest(flagged(minutes, {UNIQUE: status}, empty=True)).messages == []
+
+
+def test_a_unit_test_needs_no_rows_to_recover(dbt):
+    dbt.built(0, {(id := "unit_test.shop.keeps_every_order"): "fail"})
+    assert dbt.ingest(flagged(1, {id: "pass"}, empty=True)).kinds == ["resolved"]
+
+
+def test_an_empty_build_does_not_silence_a_real_failure_that_arrives_late(dbt):
+    dbt.ingest(flagged(10, {UNIQUE: "pass"}, empty=True))
+    assert dbt.built(5, {UNIQUE: "fail"}).kinds == ["failure"]
+
+
+def test_a_failure_that_is_never_tried_again_is_closed_but_not_as_recovered(dbt):
+    nodes = {ORDERS: {"config": {"materialized": "incremental"}}}
+    dbt.ingest(flagged(0, {ORDERS: "error"}, nodes, full_refresh=True))
+    assert dbt.built(13 * DAY, {ORDERS: "success"}, nodes=nodes).messages == []
+    (message,) = dbt.built(14 * DAY, {ORDERS: "success"}, nodes=nodes).messages
+    assert "no longer monitored" in message["title"]
+
+
+def test_so_is_a_broken_job_that_is_never_run_again(dbt):
+    dbt.ingest("target", "--exit-status", 2, "--project", "shop", "--now", at(0))
+    assert dbt.ingest(flagged(13 * DAY, {UNIQUE: "pass"}, which="test")).messages == []
+    (message,) = dbt.ingest(flagged(15 * DAY, {UNIQUE: "pass"}, which="test")).messages
+    assert "no longer monitored" in message["title"]
+
+
+def test_a_named_job_that_never_builds_recovers_by_its_own_command(dbt):
+    dbt.ingest("target", "--exit-status", 2, "--project", "shop", "--job", "docs", "--now", at(0))
+    assert dbt.built(1, {ORDERS: "success"}).messages == []
+    docs = flagged(2, {ORDERS: "success"}, which="generate")
+    assert dbt.ingest(docs, "--job", "docs").kinds == ["resolved"]
+
+
+def test_failed_nodes_do_not_account_for_a_crash(dbt):
+    ran = dbt.built(0, {UNIQUE: "fail"}, "--exit-status", 137)
+    assert "dbt exited with status 137" in ran.messages[-1]["text"]
+
+
+def test_a_crash_alerts_even_if_it_left_a_file_half_written(dbt):
+    dbt.laptop.write("dbt_project.yml", "name: 'shop'\nmodels: [not: valid")
+    ran = dbt.ingest({"manifest.json": b'{"nodes": {"mod'}, "--exit-status", 137)
+    assert (ran.kinds, "manifest.json is not valid JSON" in ran.stderr) == (["failure"], True)
+    assert dbt.ingest(build({ORDERS: "success"})).kinds == ["resolved"]
+
+
+def test_a_crash_that_left_no_file_at_all_belongs_to_the_only_project_known(dbt):
+    assert "give --project" in dbt.ingest("elsewhere", "--exit-status", 2).stderr
+    dbt.built(0, {ORDERS: "success"})
+    assert "(shop)" in dbt.ingest("elsewhere", "--exit-status", 2).messages[0]["title"]
+
+
+def test_a_default_target_that_comes_from_a_variable_is_understood(dbt, monkeypatch):
+    profile = "shop: {target: \"{{ env_var('STAGE', 'dev') }}\", outputs: {dev: {}, prod: {}}}"
+    dbt.laptop.write("profiles.yml", profile)
+    dbt.ingest(flagged(0, {UNIQUE: "fail"}, target="prod"))
+    assert dbt.built(1, {UNIQUE: "pass"}).messages == []
+    monkeypatch.setenv("STAGE", "prod")
+    assert dbt.built(2, {UNIQUE: "pass"}).kinds == ["resolved"]
+
+
+@pytest.mark.parametrize("ahead", [timedelta(hours=9), timedelta(days=16_000)])
+@pytest.mark.parametrize("status", ["pass", "fail"])
+def test_a_run_dated_in_the_future_holds_up_no_later_run(dbt, ahead, status):
+    ran = dbt.ingest(build({UNIQUE: status}, finished=datetime.now(UTC) + ahead))
+    assert (ran.kinds, "in the future" in ran.stderr) == (["failure"] * (status == "fail"), True)
+    assert str((datetime.now(UTC) + timedelta(days=16_000)).year) not in tablewatch("status").stdout
+    dbt.built(0, {UNIQUE: "fail"})
+    assert dbt.built(1, {UNIQUE: "pass"}).kinds == ["resolved"]
+    assert dbt.built(2, {UNIQUE: "pass", ORDERS: "error"}).kinds == ["failure"]
+
+
+def test_a_future_file_left_in_the_folder_does_not_claim_later_exit_statuses(dbt):
+    fresh = build({"source.shop.landing.orders": "pass"}, finished=at(50 * 365 * DAY))
+    dbt.ingest({"sources.json": fresh["run_results.json"], "manifest.json": fresh["manifest.json"]})
+    (message,) = dbt.built(0, {UNIQUE: "fail"}, "--exit-status", 1).messages
+    assert "unique_orders_id failing" in message["title"]

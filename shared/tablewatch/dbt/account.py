@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tablewatch.dbt.cloud_api import CloudApi
-from tablewatch.dbt.cloud_collection import Collection
+from tablewatch.dbt.cloud_collection import CloudCollection
 from tablewatch.dbt.collector import Collector, Services
-from tablewatch.dbt.settings import Cloud, Handling, dbt_settings
+from tablewatch.dbt.settings import Cloud, RunSettings, dbt_settings
 from tablewatch.deployment import Deployment
 from tablewatch.model.errors import BadInput, Failure, Unauthorized
 from tablewatch.model.schedule import Schedule
@@ -15,14 +15,16 @@ from tablewatch.model.words import count
 
 
 class Account(Collector):
-    def __init__(self, cloud: Cloud, handling: Handling, deployment: Deployment) -> None:
-        super().__init__(f"cloud-{cloud.account_id}", handling, deployment)
+    def __init__(self, cloud: Cloud, run_settings: RunSettings, deployment: Deployment) -> None:
+        super().__init__(f"cloud-{cloud.account_id}", run_settings, deployment)
         self.schedule = Schedule(cloud.every)
         self.cloud = cloud
         self.secret = deployment.secrets.of("dbt", cloud.secret)
 
     def observe(self, run: Run) -> Iterator[Observation]:
-        return Collection(self, self.cloud, CloudApi(self.cloud, self.secret), run).observations()
+        return CloudCollection(
+            self, self.cloud, CloudApi(self.cloud, self.secret), run
+        ).observations()
 
     def probe(self) -> str:
         api = CloudApi(self.cloud, self.secret)
@@ -36,12 +38,12 @@ class Account(Collector):
 
 
 def units(deployment: Deployment, files: Sequence[Path] = ()) -> Listing:
-    """The account in the settings, if there is one. No file describes another."""
+    """The account in the settings, if there is one. Accounts have no files of their own."""
     try:
         settings = dbt_settings(deployment.settings)
         if cloud := settings.cloud:
             return Listing([Account(cloud, cloud.over(settings), deployment)])
-        Services.named_in(settings, deployment)  # `dbt ingest` will need them
+        Services.named_in(settings, deployment)  # so that `validate` finds mistakes for `ingest`
     except BadInput as problem:
         return Listing(problems=[problem])
     return Listing()

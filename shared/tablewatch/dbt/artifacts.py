@@ -7,14 +7,13 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
+from tablewatch.dbt.commands import Command
 from tablewatch.model.errors import Failure
 
 T = TypeVar("T")
 
 MAX_BYTES = 400_000_000
 """What fits a function with 1 GB of memory."""
-
-_ONLY_COMPILE = frozenset({"compile", "docs", "generate", "list", "ls", "parse", "show"})
 
 
 class BadArtifact(Failure):
@@ -31,6 +30,7 @@ class Metadata(Struct):
 
 class Config(Struct, gc=False):
     materialized: str | None = None
+    full_refresh: Any = None
     meta: Any = None
     tags: Any = None
     severity: Any = None
@@ -58,6 +58,9 @@ class Node(Struct, gc=False):
     schema: str | None = None
     alias: str | None = None
     identifier: str | None = None
+    relation_name: str | None = None
+    deferred: Any = None
+    freshness: Any = None
     source_name: str | None = None
     path: str | None = None
     original_file_path: str | None = None
@@ -86,6 +89,11 @@ class Node(Struct, gc=False):
     def ephemeral(self) -> bool:
         return self.config is not None and self.config.materialized == "ephemeral"
 
+    @property
+    def has_freshness_limit(self) -> bool:
+        limits = self.freshness.values() if isinstance(self.freshness, dict) else ()
+        return any(isinstance(limit, dict) and limit.get("count") is not None for limit in limits)
+
 
 class Macro(Struct, gc=False):
     """Only its id matters: `dbt run-operation` gives a result for it."""
@@ -98,6 +106,7 @@ class Manifest(Struct):
     unit_tests: dict[str, Node] | None = None
     exposures: dict[str, Node] | None = None
     macros: dict[str, Macro] | None = None
+    selectors: Any = None
 
 
 class Timing(Struct, gc=False):
@@ -117,6 +126,7 @@ class Result(Struct, gc=False):
     failures: Any = None
     timing: list[Timing] | None = None
     compiled_code: str | None = None
+    batch_results: Any = None
     max_loaded_at: str | None = None
     max_loaded_at_time_ago_in_s: float | None = None
 
@@ -128,27 +138,17 @@ class Result(Struct, gc=False):
             self.failures = int(whole) if whole.isdecimal() and len(whole) < 19 else self.failures
 
 
-class Arguments(Struct):
-    which: str | None = None
-    target: str | None = None
-
-
 class Invocation(Struct):
     """One dbt command's `run_results.json` or `sources.json`."""
 
     results: list[Result]
     metadata: Metadata | None = None
-    args: Arguments | None = None
+    args: Command | None = None
     elapsed_time: float | None = None
 
     @property
-    def command(self) -> str | None:
-        return self.args.which if self.args else None
-
-    @property
-    def executed(self) -> list[Result]:
-        """Compiling reports every node as a success, though it runs none."""
-        return [] if self.command in _ONLY_COMPILE else self.results
+    def command(self) -> Command:
+        return self.args or Command()
 
 
 def require_size(name: str, size: int) -> None:

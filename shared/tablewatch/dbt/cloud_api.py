@@ -33,8 +33,8 @@ class Throttled(TransientError):
         super().__init__("dbt Cloud answered HTTP 429: the account is over its rate limit")
 
 
-class Pace:
-    """Lets so many requests through in any minute, and none after a 429."""
+class RateLimiter:
+    """Lets `per_minute` requests through in any minute, and none after a 429."""
 
     def __init__(self, per_minute: int) -> None:
         self.throttled = False
@@ -55,13 +55,13 @@ class CloudApi:
 
     def __init__(self, cloud: Cloud, secret: Secret) -> None:
         self._cloud = cloud
-        self._secret = Secret(secret.name, _remembering(secret.fetch))
+        self._secret = Secret(secret.name, _keeping_last_value(secret.fetch))
         self._service = Service("dbt Cloud", retries=2, timeout=30)
-        self._admin = Pace(cloud.requests_per_minute)
-        self._discovery = Pace(_DISCOVERY_PER_MINUTE)
+        self._admin = RateLimiter(cloud.requests_per_minute)
+        self._discovery = RateLimiter(_DISCOVERY_PER_MINUTE)
         self._names: dict[str, dict[str, str]] = {}
-        self._naming = Lock()
-        self._large = RLock()
+        self._names_lock = Lock()
+        self._large_file_lock = RLock()
 
     def finished_runs(self, start: datetime, end: datetime) -> Iterator[tuple[Record, int]]:
         """Oldest first, each with how many there are. A page is fetched when it is needed."""
@@ -88,24 +88,27 @@ class CloudApi:
         return self._named(f"projects/{project}/environments/")
 
     def artifact(
-        self, run: str, name: str, step: int | None, kind: type[T], room: ExitStack
+        self, run: str, name: str, step: int | None, kind: type[T], large_file_turn: ExitStack
     ) -> T | None:
-        """None only for a 404. To bound memory, one `room` at a time may hold a large file."""
+        """None only for a 404.
+
+        To bound memory, a large file takes a lock that is held until `large_file_turn` is closed.
+        """
         import requests
 
-        def admit(size: int) -> None:
+        def check_size(size: int) -> None:
             artifacts.require_size(name, size)
             if size > _LARGE_BYTES:
-                room.enter_context(self._large)
+                large_file_turn.enter_context(self._large_file_lock)
 
         url = self._url("v2", f"runs/{run}/artifacts/{name}")
         with self._call(self._admin, "GET", url, params={"step": step}, stream=True) as response:
             data = bytearray()
             try:
-                admit(int(response.headers.get("Content-Length", 0)))
+                check_size(int(response.headers.get("Content-Length", 0)))
                 for chunk in response.iter_content(1 << 20):
                     data += chunk
-                    admit(len(data))
+                    check_size(len(data))
             except requests.RequestException:
                 raise TransientError(f"the download of {name} broke off") from None
         return None if response.status_code == 404 else artifacts.decode(name, data, kind)
@@ -120,7 +123,7 @@ class CloudApi:
 
     def _named(self, path: str) -> dict[str, str]:
         """By id. The records also hold connection details, which are dropped here."""
-        with self._naming:
+        with self._names_lock:
             if path not in self._names:
                 pages = self._pages("v3", path)
                 self._names[path] = {str(item["id"]): item["name"] for item, _ in pages}
@@ -147,25 +150,25 @@ class CloudApi:
     def _url(self, version: str, path: str) -> str:
         return f"{self._cloud.url}/api/{version}/accounts/{self._cloud.account_id}/{path}"
 
-    def _call(self, pace: Pace, method: str, url: str, **request: Any) -> "Response":
+    def _call(self, limiter: RateLimiter, method: str, url: str, **request: Any) -> "Response":
         def attempt(credential: Credential) -> "Response":
-            own = pace is self._discovery and credential.fields().get("discovery_token")
+            own = limiter is self._discovery and credential.fields().get("discovery_token")
             headers = {"Authorization": f"Token {own or credential.single('token')}"}
-            pace.wait()
+            limiter.wait()
             response = self._service.call(
                 method, url, tolerate=(404, 429), headers=headers, **request
             )
             if response.status_code == 429:
                 response.close()
-                pace.throttled = True
+                limiter.throttled = True
                 raise Throttled
             return response
 
         return self._secret.use(attempt)
 
 
-def _remembering(fetch: Fetch) -> Fetch:
-    """A secret that turns unreadable part-way must not pass for an artifact that never will be."""
+def _keeping_last_value(fetch: Fetch) -> Fetch:
+    """If the secret became unreadable part-way, its error would be taken for an artifact's."""
     known: dict[str, str] = {}
 
     def fetched(name: str, fresh: bool) -> str:

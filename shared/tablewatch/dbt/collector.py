@@ -10,15 +10,17 @@ from tablewatch.clients.newrelic import Account, account_named
 from tablewatch.config.decoding import decode
 from tablewatch.config.nodes import Node
 from tablewatch.dbt.events import RunEvents, events_of, upload
-from tablewatch.dbt.failed_rows import Sampler
+from tablewatch.dbt.failed_rows import FailedRowReader
 from tablewatch.dbt.failures import job_failure, node_failures
-from tablewatch.dbt.runs import DbtRun, RunStatus, passed
-from tablewatch.dbt.settings import Handling
+from tablewatch.dbt.incident_changes import IncidentChanges
+from tablewatch.dbt.runs import DbtRun
+from tablewatch.dbt.settings import RunSettings
+from tablewatch.dbt.state import Present, UnitState
 from tablewatch.dbt.summary import RunSummary, summarize
-from tablewatch.dbt.verdicts import Environment, Verdicts
+from tablewatch.dbt.verdicts import Verdicts, verdicts_of
 from tablewatch.deployment import Deployment
 from tablewatch.model.errors import BadInput, Failure
-from tablewatch.model.findings import Finding, Owner
+from tablewatch.model.findings import Owner
 from tablewatch.model.lineage import Lineage
 from tablewatch.model.log import UnitId, Usage
 from tablewatch.model.units import Export, Observation, Run, Unit
@@ -29,7 +31,7 @@ _EVENTS = "dbt-events"
 
 
 @dataclass(frozen=True)
-class Digest:
+class ProcessedRun:
     """All that is needed of a run, and far smaller than its manifest."""
 
     finished: datetime
@@ -46,11 +48,11 @@ class Services(NamedTuple):
     new_relic: Account | None
 
     @classmethod
-    def named_in(cls, handling: Handling, deployment: Deployment) -> Self:
+    def named_in(cls, run_settings: RunSettings, deployment: Deployment) -> Self:
         """Raises `BadInput` for a name that the settings do not declare."""
-        name = handling.events_to
+        name = run_settings.events_to
         account = account_named(name, deployment.settings, deployment.secrets) if name else None
-        return cls(_connection(handling.connection, deployment), account)
+        return cls(_connection(run_settings.connection, deployment), account)
 
 
 class Collector(Unit):
@@ -58,80 +60,66 @@ class Collector(Unit):
     on_events: Callable[[RunEvents], None] | None = None
     """Given each run's events. With neither this nor New Relic, none are made."""
 
-    def __init__(self, name: str, handling: Handling, deployment: Deployment) -> None:
+    def __init__(self, name: str, run_settings: RunSettings, deployment: Deployment) -> None:
         self.id = UnitId("dbt", name)
-        self.owner = Owner(handling.default_team, handling.runbook)
-        self.handling = handling
-        self._warehouse, self._new_relic = Services.named_in(handling, deployment)
+        self.owner = Owner(run_settings.default_team, run_settings.runbook)
+        self.run_settings = run_settings
+        self._journal = deployment.journal
+        self._warehouse, self._new_relic = Services.named_in(run_settings, deployment)
         self.connection = None if isinstance(self._warehouse, Failure) else self._warehouse
-        self.events_to = str(handling.events_to.value) if handling.events_to else None
+        self.events_to = str(run_settings.events_to.value) if run_settings.events_to else None
 
     def exports(self) -> list[Export]:
         if not self._new_relic:
             return []
         return [Export("newrelic", _EVENTS, partial(upload, self._new_relic), delivery=True)]
 
-    def sampler(self, run: Run) -> Sampler:
-        return Sampler(self._warehouse, self.id, run)
+    def present(self, run: Run) -> Present:
+        return Present(run.time, self._journal.store.clock)
 
-    def digest(self, run: DbtRun, sampler: Sampler) -> Digest:
+    def failed_row_reader(self, run: Run) -> FailedRowReader:
+        return FailedRowReader(self._warehouse, self.id, run)
+
+    def process(self, run: DbtRun, rows: FailedRowReader) -> ProcessedRun:
         """The slow part, which depends on no other run and may be done on any thread."""
-        team = self.handling.team(run.attributes)
+        team, runbook = self.run_settings.team(run.attributes), self.run_settings.runbook
         run.attributes = {"run_team": team} | run.attributes
         wanted = bool(self._new_relic or self.on_events)
-        samples, usage = sampler.samples(run) if wanted or run.opens else ({}, None)
+        samples, usage = rows.samples(run) if wanted or run.opens_incidents else ({}, None)
         events = events_of(run, samples) if wanted else None
-        failures = node_failures(run, samples, self.handling.runbook) if run.opens else {}
-        return Digest(
+        verdicts = None
+        if run.affects_incidents:
+            failures = node_failures(run, samples, runbook) if run.opens_incidents else {}
+            verdicts = verdicts_of(run, failures, job_failure(run, runbook))
+        return ProcessedRun(
             finished=run.finished,
             summary=summarize(run),
-            verdicts=self._verdicts(run, failures) if run.counts else None,
-            lineage=run.project.lineage(run.scope) if run.counts and run.project.nodes else None,
+            verdicts=verdicts,
+            lineage=run.project.lineage(run.scope) if verdicts and verdicts.listed else None,
             usage=usage,
             attachment=pack(events) if self._new_relic else None,
             events=events if self.on_events else None,
         )
 
-    def observation(
-        self, digest: Digest, environments: dict[str, Environment], run: Run
-    ) -> Observation:
-        """Updates `environments`, which the caller is to remember in the same commit."""
-        observation = Observation(
-            facts=digest.summary.facts(), usage=digest.usage, time=digest.finished
-        )
-        if verdicts := digest.verdicts:
-            environment = environments.setdefault(verdicts.scope, Environment())
-            observation.findings, observation.removed = environment.judge(verdicts, run.incidents)
-            if environment.listed_at == verdicts.listed_at:
-                observation.lineage = digest.lineage
-        if digest.attachment:
-            observation.attachments[_EVENTS] = run.write(_EVENTS, digest.attachment)
-        if self.on_events and digest.events:
-            self.on_events(digest.events.for_account(self._new_relic))
+    def observation(self, processed: ProcessedRun, state: UnitState, run: Run) -> Observation:
+        """Updates `state`, which the caller must store in the same commit."""
+        present = self.present(run)
+        time = None if present.is_future(processed.finished.timestamp()) else processed.finished
+        observation = Observation(facts=processed.summary.facts(), usage=processed.usage, time=time)
+        if processed.verdicts:
+            changes = IncidentChanges(state, processed.verdicts, run.incidents, present)
+            observation.findings, observation.removed = changes.findings, changes.removed
+            if changes.has_latest_manifest:
+                observation.lineage = processed.lineage
+        if processed.attachment:
+            observation.attachments[_EVENTS] = run.write(_EVENTS, processed.attachment)
+        if self.on_events and processed.events:
+            self.on_events(processed.events.for_account(self._new_relic))
         return observation
-
-    def _verdicts(self, run: DbtRun, failures: dict[str, Finding]) -> Verdicts:
-        finished = run.finished.timestamp()
-        times = {id: finished for id, r in run.results.items() if id in failures or passed(r)}
-        times |= {id: time.timestamp() for id, time in run.earlier.items() if id in times}
-        if run.status is RunStatus.SUCCESS:
-            times[run.job] = finished
-        elif run.opens and run.status is not RunStatus.UNKNOWN:
-            times[run.job] = finished
-            failures = failures | {run.job: job_failure(run, self.handling.runbook)}
-        return Verdicts(
-            scope=run.scope,
-            run=run.id,
-            times=times,
-            failures=failures,
-            explained=run.job if run.breakdown is None else None,
-            listed=run.project.ids if run.project.nodes else [],
-            listed_at=run.parsed.timestamp(),
-        )
 
 
 def _connection(name: Node | None, deployment: Deployment) -> Connection | Failure:
-    """Most projects ask for no failed rows, so the lack of a connection is no mistake."""
+    """Most projects ask for no failed rows, so a missing connection fails only when it is used."""
     if name:
         return deployment.connections.find(decode(name, str, "`connection`"), name)
     try:

@@ -79,7 +79,7 @@ def _error_cell(failure: Failure) -> str:
 
 def _resource(run: DbtRun, id: str) -> Event:
     project, result = run.project, run.results.get(id, _NOT_RUN)
-    node, alerting, kind = project.node(id), project.alerting(id), project.kind(id)
+    node, alert_config, kind = project.node(id), project.alert_config(id), project.kind(id)
     config = node.config or _NO_CONFIG
     timing = _NO_TIMING
     for phase in result.timing or ():
@@ -95,11 +95,11 @@ def _resource(run: DbtRun, id: str) -> Event:
         "error": error_text(result),
         "execute_started_at": timing.started_at,
         "execute_completed_at": timing.completed_at,
-        "team": alerting.team or run.attributes["run_team"],
-        "alert_failed_test_rows": "true" if alerting.wants_rows else "false",
-        "failed_test_rows_limit": alerting.row_limit,
-        "slack_mentions": alerting.mentions,
-        "message": alerting.message,
+        "team": alert_config.team or run.attributes["run_team"],
+        "alert_failed_test_rows": "true" if alert_config.wants_rows else "false",
+        "failed_test_rows_limit": alert_config.row_limit,
+        "slack_mentions": alert_config.mentions,
+        "message": alert_config.message,
         "database_name": node.database,
         "schema_name": node.schema,
         "alias": node.alias,
@@ -128,24 +128,24 @@ def _resource(run: DbtRun, id: str) -> Event:
     return flat(attributes)
 
 
-def upload(account: Account, shipment: ExportBatch) -> None:
-    """A step is an event, so an interrupted upload goes on after its last recorded batch."""
-    events = unpack(shipment.data, RunEvents).for_account(account)
-    types = dict.fromkeys(str(event["eventType"]) for event in events.own[shipment.position :])
-    known = {kind for kind in types if _sent_by_another(account, kind, events)}
+def upload(account: Account, export: ExportBatch) -> None:
+    """Progress is counted in events, so an interrupted upload goes on after its last batch."""
+    events = unpack(export.data, RunEvents).for_account(account)
+    types = dict.fromkeys(str(event["eventType"]) for event in events.own[export.position :])
+    known = {kind for kind in types if _sent_by_another_collector(account, kind, events)}
     steps = [
         step
         for step, event in enumerate(events.own)
-        if step >= shipment.position and event["eventType"] not in known
+        if step >= export.position and event["eventType"] not in known
     ]
     sent = 0
     for batch in batches(events.shared | events.own[step] for step in steps):
         account.post(batch)
         sent += batch.events
-        shipment.advance(steps[sent - 1] + 1)
+        export.advance(steps[sent - 1] + 1)
 
 
-def _sent_by_another(account: Account, kind: str, events: RunEvents) -> bool:
+def _sent_by_another_collector(account: Account, kind: str, events: RunEvents) -> bool:
     """Our own events do not count: they may be the first half of this very upload."""
     run_id = str(events.shared["run_id"]).replace("\\", "\\\\").replace("'", "\\'")
     rows = account.query(

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from tablewatch.dbt.runs import DbtRun, word
+from tablewatch.dbt.runs import DbtRun, status_of
 from tablewatch.model.errors import Failure, as_failure
 from tablewatch.model.log import UnitId, Usage
 from tablewatch.model.units import Run
@@ -33,8 +33,8 @@ class _Query(NamedTuple):
 
 
 @dataclass
-class Sampler:
-    """For one collection. The warehouse knows only the present, so no query is asked twice."""
+class FailedRowReader:
+    """For one collection. A query would give the same rows for every run, so it runs once."""
 
     connection: Connection | Failure
     unit: UnitId
@@ -46,11 +46,11 @@ class Sampler:
         """By test. Nothing that goes wrong here stops the run from being collected."""
         queries = {}
         for id, result in run.results.items():
-            if word(result) in ("fail", "warn") and run.project.kind(id) == "test":
-                node, alerting = run.project.node(id), run.project.alerting(id)
-                if alerting.wants_rows and alerting.row_limit:
+            if status_of(result) in ("fail", "warn") and run.project.kind(id) == "test":
+                node, alert_config = run.project.node(id), run.project.alert_config(id)
+                if alert_config.wants_rows and alert_config.row_limit:
                     sql = result.compiled_code or node.compiled_code or node.compiled_sql
-                    queries[id] = _Query(sql or "", alerting.row_limit)
+                    queries[id] = _Query(sql or "", alert_config.row_limit)
         if not queries:
             return {}, None
         with self._lock:

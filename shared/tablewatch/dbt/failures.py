@@ -1,57 +1,66 @@
-"""Words a run's failures as findings."""
+"""Describes a run's failures as findings."""
 
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from graphlib import CycleError, TopologicalSorter
 
 from tablewatch.dbt.artifacts import Result
+from tablewatch.dbt.conditions import batches
 from tablewatch.dbt.error_classes import error_class
 from tablewatch.dbt.failed_rows import Sample
+from tablewatch.dbt.jobs import JOB
 from tablewatch.dbt.project import TESTS, label
-from tablewatch.dbt.runs import DbtRun, error_text, severity, word
+from tablewatch.dbt.runs import Breakdown, DbtRun, any_critical, error_text, severity, status_of
 from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Finding, Key, Owner, Severity, Status
-from tablewatch.model.words import count, duration
+from tablewatch.model.words import count, duration, moment
 
-JOB = "job"
 _ROWS_SHOWN = 5
 _MAX_NOTE = 1500
 _VERBS = {"fail": "failed", "warn": "warned", "partial success": "was built only in part"}
 
 
-def subject(scope: str, id: str) -> str:
+def key_name(scope: str, id: str) -> str:
     """The `name` of a key, which alone tells one node or job of an account from another."""
     return f"{scope}|{id}"
+
+
+def split_key_name(name: str, likely_scope: str) -> tuple[str, str]:
+    """The scope and the id. Users name both, so either may hold the separator."""
+    if name.startswith(prefix := key_name(likely_scope, "")):
+        return likely_scope, name.removeprefix(prefix)
+    scope, _, id = name.partition("|")
+    return scope, id
 
 
 def node_failures(
     run: DbtRun, samples: Mapping[str, Sample], runbook: str | None
 ) -> dict[str, Finding]:
-    failing = {id: level for id, result in run.results.items() if (level := severity(result))}
+    failing = {id: level for id, result in run.failures.items() if (level := severity(result))}
     skipped = _skipped_after(run, [id for id in failing if failing[id] is Severity.CRITICAL])
     findings = {}
     for id, level in failing.items():
-        project, result = run.project, run.results[id]
-        kind, alerting, sample = project.kind(id), project.alerting(id), samples.get(id, [])
+        project, result = run.project, run.failures[id]
+        kind, alert_config, sample = project.kind(id), project.alert_config(id), samples.get(id, [])
         summary = _summary(run, id, result)
         if skipped.get(id):
             summary += f"; {count(skipped[id], 'node')} skipped because of it"
         error = error_text(result)
         # A test that found rows has only their number to tell, which the summary gives.
-        counted = kind == "test" and word(result) != "error"
+        counted = kind == "test" and status_of(result) != "error"
         if error and not counted and (cause := error_class(error, project.source_text(id))):
             summary += f"; cause: {cause}"
-        mentions = re.split(r"\s*[,;]\s*|\s+(?=[@<])", alerting.mentions or "")
-        team = alerting.team or run.text("run_team")
+        mentions = re.split(r"\s*[,;]\s*|\s+(?=[@<])", alert_config.mentions or "")
+        team = alert_config.team or run.text("run_team")
         finding = _finding(
             run,
-            Key(label(id), kind, subject(run.scope, id)),
+            Key(label(id), kind, key_name(run.scope, id)),
             level,
             summary,
             Owner(team, runbook, tuple(filter(None, mentions))),
-            alerting.message,
+            alert_config.message,
         )
         finding.relation = project.relation(id)
         if isinstance(sample, Failure):
@@ -65,19 +74,21 @@ def node_failures(
 
 
 def job_failure(run: DbtRun, runbook: str | None) -> Finding:
+    breakdown = run.breakdown or Breakdown(None, None)
     if run.breakdown is None:
         summary = "still fails, now at the nodes listed with it"
+    elif any_critical(run.steps[-1].results if run.steps else ()):
+        summary = "stopped before it had finished"
     elif run.results:
         summary = "failed, though no node did"
     else:
         summary = "failed before any node ran"
-    key = Key(run.text("job_name"), JOB, subject(run.scope, run.job))
+    if breakdown.error_class:
+        summary += f"; cause: {breakdown.error_class}"
+    key = Key(run.text("job_name"), JOB, key_name(run.scope, run.job))
     owner = Owner(run.text("run_team"), runbook)
-    error = run.text("run_status_message") if run.breakdown is not None else ""
-    if cause := error_class(error):
-        summary += f"; cause: {cause}"
-    finding = _finding(run, key, Severity.CRITICAL, summary, owner, run.breakdown)
-    finding.private = (_cut(error),) if error else ()
+    finding = _finding(run, key, Severity.CRITICAL, summary, owner, breakdown.note)
+    finding.private = (_cut(breakdown.error_text),) if breakdown.error_text else ()
     return finding
 
 
@@ -91,7 +102,7 @@ def _finding(
         summary=summary,
         notes=(_cut(note),) if note else (),
         headline=f"dbt {run.text('project_name')}, {run.text('environment_name')}",
-        group=subject(run.scope, owner.team or ""),
+        group=key_name(run.scope, owner.team or ""),
         noun=key.check.replace("_", " "),
         owner=owner,
         link=run.link,
@@ -104,7 +115,7 @@ def _cut(text: str) -> str:
 
 
 def _summary(run: DbtRun, id: str, result: Result) -> str:
-    kind, status = run.project.kind(id), word(result)
+    kind, status = run.project.kind(id), status_of(result)
     if kind == "source":
         if status == "runtime error" or (age := result.max_loaded_at_time_ago_in_s) is None:
             return "the source's freshness could not be checked"
@@ -114,6 +125,11 @@ def _summary(run: DbtRun, id: str, result: Result) -> str:
     summary += f" {_VERBS.get(status, 'ended in an error')}"
     if kind == "test" and status != "error" and isinstance(result.failures, int):
         summary += f" with {count(result.failures, 'result')}"
+    if failed := batches(result, "failed"):
+        start, end = (datetime.fromtimestamp(t, UTC) for t in (min(failed)[0], max(failed)[1]))
+        summary += (
+            f"; {count(len(failed), 'batch')} between {moment(start)} and {moment(end)} failed"
+        )
     return summary
 
 
@@ -122,7 +138,7 @@ def _skipped_after(run: DbtRun, failed: list[str]) -> dict[str, int]:
     if not failed:
         return {}
     nodes = run.project.nodes
-    skipped = [id for id, result in run.results.items() if word(result) == "skipped"]
+    skipped = [id for id, result in run.results.items() if status_of(result) == "skipped"]
     # Sets of nodes are the bits of integers: thousands of failures can share thousands of skips.
     bits = {id: 1 << n for n, id in enumerate(skipped) if id in nodes and not nodes[id].ephemeral}
     children = defaultdict(list)

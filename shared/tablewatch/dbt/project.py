@@ -13,11 +13,11 @@ MAX_FAILED_ROWS = 100
 
 TESTS = ("test", "unit_test")
 _TABLES = ("model", "seed", "snapshot", "source")
-_UNLISTED = Node()
+_UNKNOWN_NODE = Node()
 _REFERENCE = re.compile(r"\b(ref|source)\(([^)]*)\)")
 
 
-class Alerting(NamedTuple):
+class AlertConfig(NamedTuple):
     """A node's `nr_config`."""
 
     team: str | None = None
@@ -27,7 +27,7 @@ class Alerting(NamedTuple):
     row_limit: int = MAX_FAILED_ROWS
 
 
-_UNCONFIGURED = Alerting()
+_UNCONFIGURED = AlertConfig()
 
 
 class Project:
@@ -51,8 +51,21 @@ class Project:
         """All that a run could give a result for."""
         return [*self.nodes, *(self.manifest.macros or ())]
 
+    @cached_property
+    def schemas(self) -> list[str]:
+        """Where its models are built."""
+        models = (node for node in self.nodes.values() if node.resource_type == "model")
+        return sorted({f"{node.database}.{node.schema}" for node in models if node.database})
+
+    @property
+    def has_default_selector(self) -> bool:
+        """If so, a command without a selection does not take every node."""
+        selectors = self.manifest.selectors
+        each = selectors.values() if isinstance(selectors, dict) else ()
+        return any(isinstance(selector, dict) and selector.get("default") for selector in each)
+
     def node(self, id: str) -> Node:
-        return self.nodes.get(id, _UNLISTED)
+        return self.nodes.get(id, _UNKNOWN_NODE)
 
     def kind(self, id: str) -> str:
         return self.node(id).resource_type or (id.partition(".")[0] if "." in id else "unknown")
@@ -75,7 +88,7 @@ class Project:
                 return parent
         return parents[0]
 
-    def alerting(self, id: str) -> Alerting:
+    def alert_config(self, id: str) -> AlertConfig:
         """A test without a team takes its model's, and with it whom to mention."""
         own = self._configured.get(id, _UNCONFIGURED)
         if own.team or not self._configured or not (tested := self.tested(id)):
@@ -97,9 +110,9 @@ class Project:
         return self._relations.get(self.tested(id) or id)
 
     def lineage(self, scope: str) -> Lineage:
-        parents = {name: self._reads(self.nodes[id]) for id, name in self._relations.items()}
+        parents = {name: self._tables_read(self.nodes[id]) for id, name in self._relations.items()}
         exposures = {
-            exposure.name or label(id): self._reads(exposure)
+            exposure.name or label(id): self._tables_read(exposure)
             for id, exposure in (self.manifest.exposures or {}).items()
         }
         return Lineage(
@@ -117,14 +130,25 @@ class Project:
                 if [node.name] == names[-1:] and node.source_name == source:
                     yield parent
 
-    def _reads(self, node: Node) -> list[str]:
-        """An ephemeral model has no table, so what it reads counts in its place."""
+    def nodes_read(self, node: Node) -> list[str]:
+        """An ephemeral model has no table, so what it reads counts as well."""
+        if self._ephemeral.isdisjoint(node.parents):
+            return node.parents
         found, waiting = set(node.parents), list(node.parents)
         while waiting:
             if (parent := self.node(waiting.pop())).ephemeral:
                 waiting += set(parent.parents) - found
                 found.update(parent.parents)
-        return sorted({self._relations[id] for id in found if id in self._relations})
+        return list(found)
+
+    def _tables_read(self, node: Node) -> list[str]:
+        return sorted(
+            {self._relations[id] for id in self.nodes_read(node) if id in self._relations}
+        )
+
+    @cached_property
+    def _ephemeral(self) -> set[str]:
+        return {id for id, node in self.nodes.items() if node.ephemeral}
 
     @cached_property
     def _relations(self) -> dict[str, str]:
@@ -137,7 +161,7 @@ class Project:
         }
 
     @cached_property
-    def _configured(self) -> dict[str, Alerting]:
+    def _configured(self) -> dict[str, AlertConfig]:
         found = {}
         for id, node in self.nodes.items():
             options: dict[str, Any] = {}
@@ -145,7 +169,7 @@ class Project:
                 if meta and isinstance(meta, dict) and isinstance(meta.get("nr_config"), dict):
                     options |= {k.strip().lower(): v for k, v in meta["nr_config"].items()}
             if options:
-                found[id] = _alerting(options)
+                found[id] = _alert_config(options)
         return found
 
 
@@ -154,7 +178,7 @@ def label(id: str) -> str:
     return re.sub(r"\.[0-9a-f]{10}$", "", id.split(".", 2)[-1])
 
 
-def _alerting(options: dict[str, Any]) -> Alerting:
+def _alert_config(options: dict[str, Any]) -> AlertConfig:
     def text(key: str) -> str | None:
         value = options.get(key)
         words = value if isinstance(value, list) else [value]
@@ -162,7 +186,7 @@ def _alerting(options: dict[str, Any]) -> Alerting:
 
     limit = text("failed_test_rows_limit") or text("failed_test_row_limit") or ""
     whole = re.fullmatch(r"(-?\d{1,18})(\.0*)?", limit)
-    return Alerting(
+    return AlertConfig(
         team=text("team"),
         mentions=text("slack_mentions"),
         message=text("message"),

@@ -1,12 +1,16 @@
 """One finished run, the same whether it came from dbt Cloud or from a target folder."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
 
 from tablewatch.clients.newrelic import Event
 from tablewatch.dbt.artifacts import Result
+from tablewatch.dbt.commands import Command
+from tablewatch.dbt.jobs import JobVerdict
 from tablewatch.dbt.project import Project
 from tablewatch.model.findings import Severity
 
@@ -33,13 +37,31 @@ class RunStatus(IntEnum):
         return cls.UNKNOWN
 
 
+class Step(NamedTuple):
+    """One of a run's dbt commands."""
+
+    command: Command
+    results: list[Result]
+    finished: datetime
+
+
+class Breakdown(NamedTuple):
+    """Why a run failed, where no node's failure explains it."""
+
+    note: str | None
+    """Such as the step or the exit status. It quotes no row."""
+    error_class: str | None
+    error_text: str | None = None
+
+
 @dataclass(kw_only=True)
 class DbtRun:
     id: str
     scope: str
     """The dbt environment. Verdicts of one scope replace each other."""
     job: str
-    """The job's identity within the scope."""
+    """The id of the job's incident within the scope."""
+    jobs: list[JobVerdict]
     status: RunStatus
     finished: datetime
     parsed: datetime
@@ -47,15 +69,31 @@ class DbtRun:
     attributes: Event
     """Those of its `dbt_job_run` event."""
     project: Project
-    results: dict[str, Result]
-    earlier: dict[str, datetime] = field(default_factory=dict)
-    """When a node had its result, where that was not in this run's own command."""
-    breakdown: str | None = None
-    """Where the run failed, if no node's failure explains it. It quotes no row."""
-    opens: bool = True
-    """Whether its failures open incidents."""
-    counts: bool = True
-    """Whether it says anything of its environment's health."""
+    steps: list[Step]
+    breakdown: Breakdown | None = None
+    has_own_manifest: bool = True
+    """False if the manifest may describe another environment, so that it removes no node."""
+    other_schema: str | None = None
+    """The schema that it built in, if that is not its environment's."""
+    opens_incidents: bool = True
+    affects_incidents: bool = True
+    """False for a run that says nothing of its environment's health."""
+
+    @cached_property
+    def results(self) -> dict[str, Result]:
+        """The latest of each node. Being skipped in a later step does not undo a verdict."""
+        found: dict[str, Result] = {}
+        for result in (result for step in self.steps for result in step.results):
+            id = result.unique_id or ""
+            if id not in found or passed(result) or severity(result):
+                found[id] = result
+        return found
+
+    @cached_property
+    def failures(self) -> dict[str, Result]:
+        """The latest failure or warning of each node, even if a later step passed."""
+        results = (result for step in self.steps for result in step.results)
+        return {result.unique_id or "": result for result in results if severity(result)}
 
     def text(self, attribute: str) -> str:
         return str(self.attributes.get(attribute, ""))
@@ -65,17 +103,17 @@ class DbtRun:
         return href if (href := self.text("run_href")).startswith(("https://", "http://")) else None
 
 
-def word(result: Result) -> str:
+def status_of(result: Result) -> str:
     return str(result.status).lower()
 
 
 def passed(result: Result) -> bool:
-    return word(result) in _PASSING
+    return status_of(result) in _PASSING
 
 
 def severity(result: Result) -> Severity | None:
     """None for a pass, and for a status that is no verdict or that is not known."""
-    return _SEVERITIES.get(word(result))
+    return _SEVERITIES.get(status_of(result))
 
 
 def any_critical(results: Iterable[Result]) -> bool:
@@ -88,11 +126,7 @@ def error_text(result: Result) -> str | None:
     return str(said) if said else None
 
 
-def latest(results: Iterable[Result]) -> dict[str, Result]:
-    """By node, from steps in order. Being skipped later does not undo a verdict."""
-    found: dict[str, Result] = {}
-    for result in results:
-        id = result.unique_id or ""
-        if id not in found or passed(result) or severity(result):
-            found[id] = result
-    return found
+def ran_nodes(results: Iterable[Result]) -> bool:
+    """Hooks run even if nothing is selected."""
+    nodes = (result for result in results if not str(result.unique_id).startswith("operation."))
+    return any(passed(result) or severity(result) for result in nodes)

@@ -41,7 +41,7 @@ class TeamRule(Section):
         return True
 
 
-class Handling(Section):
+class RunSettings(Section):
     """What is done with a run. Each key may stand under `dbt` or under `cloud`."""
 
     connection: Node | None = None
@@ -50,8 +50,9 @@ class Handling(Section):
     default_team: Name | None = None
     runbook: Link | None = None
 
-    def over(self, other: "Handling") -> "Handling":
-        given = {name: getattr(self, name) for name in Handling.model_fields}
+    def over(self, other: "RunSettings") -> "RunSettings":
+        """These settings, with `other`'s where these have none."""
+        given = {name: getattr(self, name) for name in RunSettings.model_fields}
         return other.model_copy(update={name: v for name, v in given.items() if v is not None})
 
     def team(self, attributes: Event) -> str:
@@ -59,7 +60,7 @@ class Handling(Section):
         return next(teams, self.default_team or "unassigned")
 
 
-class Cloud(Handling):
+class Cloud(RunSettings):
     host: Name
     account_id: Annotated[int, Field(gt=0)]
     secret: Name | None = None
@@ -96,7 +97,7 @@ class Cloud(Handling):
         return self.discovery_url or f"{scheme}://{host}/graphql"
 
 
-class DbtSettings(Handling):
+class DbtSettings(RunSettings):
     cloud: Cloud | None = None
 
 

@@ -74,9 +74,12 @@ class IncidentUpdate:
 
     def _close(self, key: Key, ending: Ending, summary: str) -> None:
         self.streaks.pop(key, None)
+        incident = self.open.pop(key)
+        # An opening time that was corrected to the present can be after a dbt run's finish.
+        incident = replace(incident, opened_at=min(incident.opened_at, self._time))
         self.closed.append(
             Closure(
-                incident=self.open.pop(key),
+                incident=incident,
                 ending=ending,
                 closed_at=self._time,
                 closed_in=self._number,

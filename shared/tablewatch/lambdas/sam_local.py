@@ -29,11 +29,11 @@ def printer(deployment: Deployment, now: datetime) -> DirectTopic:
 
 def failed_dbt_build(deployment: Deployment, time: datetime) -> Unit:
     """The demo's, in place of a dbt Cloud account where the settings name none."""
-    from tablewatch.dbt.target_folder import Circumstances, TargetFolder
+    from tablewatch.dbt.target_folder import TargetFolder
     from tablewatch.demo.revenue import write_target
 
     write_target(folder := Path(tempfile.mkdtemp(), "target"), time, broken=True)
-    unit = TargetFolder(folder, Circumstances(), deployment)
+    unit = TargetFolder(folder, deployment)
     unit.schedule = Schedule(timedelta(minutes=1))
     return unit
 

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -9,8 +10,9 @@ from tablewatch.cli.output import print_errors
 from tablewatch.cli.session import Session
 from tablewatch.clients.newrelic import Event
 from tablewatch.dbt.collector import Collector
+from tablewatch.dbt.core_run import IngestOptions
 from tablewatch.dbt.summary import RunSummary, summary_in
-from tablewatch.dbt.target_folder import Circumstances, TargetFolder
+from tablewatch.dbt.target_folder import TargetFolder
 from tablewatch.model.errors import BadInput
 from tablewatch.model.units import Run
 from tablewatch.model.words import count, one_line, tally
@@ -34,31 +36,32 @@ def collect(options: Options) -> None:
 
 
 @command.command()
-@click.argument("target", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("target", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--project", metavar="NAME", help="[default: the manifest's]")
 @click.option(
     "--dbt-env",
     "environment",
     metavar="NAME",
-    help="Where dbt built. Only a pass there ends a failure.  [default: dbt's --target]",
+    help="Where dbt built. Only a pass there ends a failure.  [default: dbt's target]",
 )
 @click.option("--job", metavar="NAME", help="[default: dbt's command]")
 @click.option("--link", metavar="URL", help="The run's page, for alerts to link to.")
 @click.option(
     "--exit-status",
     type=int,
-    default=0,
-    help="dbt's own, so that a run which broke before any node alerts too.",
+    help="dbt's own, so that a run which broke before any node alerts too.  [default: its log's]",
 )
 @send_option
 @shared_options
 def ingest(options: Options, target: Path, **given: Any) -> None:
     """Take in the last run in a dbt Core TARGET folder."""
-    unit = TargetFolder(target, Circumstances(now=options.now, **given), options.deployment)
-    run_collector(options, unit, unit.failing)
+    unit = TargetFolder(target, options.deployment, IngestOptions(now=options.now, **given))
+    run_collector(options, unit, unit.failing, unit.warnings)
 
 
-def run_collector(options: Options, unit: Collector, failing: bool = False) -> NoReturn:
+def run_collector(
+    options: Options, unit: Collector, failing: bool = False, warnings: Iterable[str] = ()
+) -> NoReturn:
     events: list[Event] = []
     runs: list[RunSummary] = []
 
@@ -73,6 +76,8 @@ def run_collector(options: Options, unit: Collector, failing: bool = False) -> N
         unit.on_events = events.extend
     session = Session(options, show, dbt_events=events, dbt_runs=runs)
     session.run([unit])
+    for warning in warnings:
+        note(warning)
     if not runs and not session.status:
         note(f"{unit.id.name} has no run that is not already collected")
     session.status = max(session.status, FAILING * failing)

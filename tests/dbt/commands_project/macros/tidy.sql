@@ -1,0 +1,1 @@
+{% macro tidy() %}{% do run_query('select 1') %}{% endmacro %}

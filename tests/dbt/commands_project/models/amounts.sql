@@ -1,0 +1,2 @@
+{{ config(materialized='table') }}
+select amount::int as amount from {{ ref('staged') }}

@@ -1,0 +1,2 @@
+{{ config(materialized='table', event_time='happened') }}
+select * from {{ source('raw', 'feed') }}
