@@ -6,6 +6,7 @@ from datetime import date, timedelta
 import pytest
 
 from tablewatch.model.errors import Failure
+from tablewatch.warehouses import retries
 from tests.engines.standins.engine import only
 from tests.support import NOW
 
@@ -110,3 +111,35 @@ def test_a_damaged_key_is_named_and_not_shown(engine, site):
     site.set_secret(json.dumps(engine.secret | {"private_key": "hunter2"}))
     with site.open() as warehouse, pytest.raises(Failure, match="not a service account key"):
         warehouse.log_in()
+
+
+def test_the_limit_on_bytes_can_be_lifted(engine, site):
+    engine.create("silver.events", COLUMNS, [(NOW, None)])
+    engine.service.table_bytes = 2000 * GIB
+    site.connect(max_bytes_billed=None)
+    assert site.check(SUITE).status == 0
+    assert "maximumBytesBilled" not in engine.service.last_job["configuration"]["query"]
+    assert site.run("plan", "suite.yml").status == 0
+
+
+def test_a_table_backed_by_a_sheet_is_read(engine, site):
+    engine.create("silver.budget", COLUMNS, [(NOW, None)])
+    engine.service.sheets = ["budget"]
+    assert site.check(SUITE).status == 0
+
+
+def test_a_source_that_is_throttled_is_an_error_of_its_table_alone(engine, site, monkeypatch):
+    monkeypatch.setattr(retries, "PAUSES", (0.01,))
+    engine.create_many(["silver.budget", "silver.events"], COLUMNS)
+    engine.service.busy_source = "`budget`"
+    statuses = {table: status for (table, _), status in site.check(SUITE).verdicts.items()}
+    assert statuses == {"silver.budget": "ERROR", "silver.events": "FAILED"}
+
+
+def test_hidden_datasets_are_read_except_those_that_hold_cached_results(engine, warehouse):
+    engine.create("_raw.events", COLUMNS)
+    engine.create(f"_{'0a' * 20}.anon1", COLUMNS)
+    for schema in ("_raw", None):
+        assert [(t.schema, t.name) for t in warehouse.describe("lake", schema)] == [
+            ("_raw", "events")
+        ]

@@ -6,7 +6,7 @@ from time import monotonic
 
 import pytest
 
-from tablewatch.model.errors import Failure, Unauthorized
+from tablewatch.model.errors import Failure, TransientError, Unauthorized
 from tablewatch.warehouses import retries
 from tablewatch.warehouses.errors import OutOfTime, QueryFailed
 from tablewatch.warehouses.parallel import QueryPool
@@ -106,7 +106,9 @@ def test_a_busy_service_is_tried_again(engine, warehouse):
 @only(*CLOUDS)
 def test_a_service_that_stays_down_fails_the_connection_not_the_query(engine, warehouse):
     engine.service.refusals = [503] * 100
-    with pytest.raises(Failure, match=r"`lake` is unavailable .* after 3 attempts") as caught:
+    with pytest.raises(
+        TransientError, match=r"`lake` is unavailable .* after 3 attempts"
+    ) as caught:
         one(warehouse)
     assert not isinstance(caught.value, QueryFailed)
     assert len(engine.service.refusals) > 90
@@ -118,7 +120,7 @@ def test_a_server_that_is_not_there_is_unavailable(engine, site):
     option = "endpoint" if engine.name == "bigquery" else "host"
     wrong = {"port": port} if engine.name == "postgres" else {option: f"http://127.0.0.1:{port}"}
     site.connect(**wrong)
-    with site.open() as warehouse, pytest.raises(Failure, match="`lake` is unavailable"):
+    with site.open() as warehouse, pytest.raises(TransientError, match="`lake` is unavailable"):
         one(warehouse)
 
 
@@ -133,8 +135,9 @@ def test_a_bad_query_is_not_retried_and_its_words_stay_out_of_the_cause(warehous
 @only(*REMOTE)
 def test_a_statement_is_stopped_at_the_timeout(engine, site):
     site.connect(timeout="1s")
-    with site.open() as warehouse, pytest.raises(QueryFailed, match="`timeout` of 1s"):
+    with site.open() as warehouse, pytest.raises(QueryFailed, match="`timeout` of 1s") as caught:
         warehouse.query(slow_query(engine))
+    assert isinstance(caught.value, TransientError)
     assert was_stopped(engine)
 
 

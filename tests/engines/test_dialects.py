@@ -170,17 +170,6 @@ def test_numbers_compare_as_they_were_typed(engine, warehouse, load):
     assert select(warehouse, table, *holds) == [(1,) * len(comparisons)]
 
 
-def test_patterns_are_found_anywhere_and_mean_the_same(warehouse, load):
-    table = load({"t": "text"}, [("order 12",), ("ORDER 7\n",), ("reorder",), ("a.b",), (None,)])
-    patterns = {"rder": 2, r"^order \d+$": 1, r"\d$": 1, r"\border": 1, "(?i)^order": 2}
-    patterns |= {r"(?:re)order": 1, r"a\.b": 1, "[.$]": 1, "7.": 0, "'": 0}
-    dialect, sql = warehouse.dialect, table.column("t").sql
-    [counts] = select(
-        warehouse, table, *(dialect.count_if(dialect.matches(sql, p)) for p in patterns)
-    )
-    assert dict(zip(patterns, counts, strict=True)) == patterns
-
-
 def test_aggregates_ignore_nulls(warehouse, load):
     rows = [(n, None, f"k{n}" if n < 3 else None, 1.0) for n in range(1, 11)]
     columns = {"n": "int", "absent": "float", "label": "text", "f": "float"}

@@ -1,6 +1,9 @@
 """What is particular to Snowflake: key pairs, upper case and three kinds of timestamp."""
 
 import json
+import re
+from fnmatch import fnmatch
+from pathlib import Path
 
 import pytest
 
@@ -104,3 +107,24 @@ def test_types_that_a_cast_would_cut_or_refuse_are_read_by_their_own_functions(
     assert dialect.text(column) == text
     assert f"HASH({text})" in dialect.hash([column])
     assert dialect.count_distinct([column]) == f"COUNT(DISTINCT {text})"
+
+
+@pytest.mark.parametrize("selected", ["*.*", "wide.*"])
+def test_a_catalog_with_too_many_columns_for_one_query_is_read_in_parts(engine, site, selected):
+    names = [f"wide.t{number}" for number in range(5)] + ["narrow.a", "other.b"]
+    engine.create_many(names, {"id": "int", "name": "text"})
+    engine.service.most_columns = 4
+    tables = {selected: {"time_column": None, "checks": [{"not_null": "name"}]}}
+    ran = site.check(json.dumps({"catalog": "lake", "tables": tables}))
+    found = {result["table_name"].lower() for result in ran.results if result["status"] != "ERROR"}
+    assert found == {name for name in names if fnmatch(name, selected)}
+
+
+def test_the_documented_grants_take_no_access_away_and_cover_each_kind_of_table(engine):
+    """A future grant on a schema switches off the database's there, for every role."""
+    page = (Path(__file__).parents[2] / "docs/warehouses.md").read_text()
+    grants = page.partition("## Snowflake")[2].partition("```sql")[2].partition("```")[0]
+    assert not re.search("FUTURE .* IN SCHEMA", grants)
+    for kind in ("TABLES", "VIEWS", "DYNAMIC TABLES", "ICEBERG TABLES", "EXTERNAL TABLES"):
+        assert f"ON ALL {kind} IN" in grants
+        assert f"ON FUTURE {kind} IN DATABASE" in grants

@@ -1,6 +1,6 @@
 import pytest
 
-from tablewatch.warehouses.syntax import respelled, struct_fields
+from tablewatch.warehouses.syntax import struct_fields
 
 
 @pytest.mark.parametrize(
@@ -24,8 +24,3 @@ from tablewatch.warehouses.syntax import respelled, struct_fields
 )
 def test_a_structs_fields_are_read_from_its_type(native, fields):
     assert dict(struct_fields(native)) == fields
-
-
-def test_escaped_and_bracketed_signs_keep_their_spelling():
-    spellings = {"$": "END", r"\b": "EDGE"}
-    assert respelled(r"\b\\b[$\b][[:alpha:]$]\$$", spellings) == r"EDGE\\b[$\b][[:alpha:]$]\$END"

@@ -65,7 +65,11 @@ class Selected:
 
 class Selection:
     def __init__(
-        self, rules: Rules, catalog: dict[str, list[Table] | Failure], earlier: Sightings
+        self,
+        rules: Rules,
+        catalog: dict[str, list[Table] | Failure],
+        earlier: Sightings,
+        is_internal: Callable[[str], bool],
     ) -> None:
         self.sightings: Sightings = {}
         self.idle: dict[str, tuple[Rule, Failure]] = {}
@@ -74,6 +78,7 @@ class Selection:
         self._tables = [t for found in catalog.values() if isinstance(found, list) for t in found]
         self._names = by_name(self._tables)
         self._earlier = earlier
+        self._is_internal = is_internal
         self._defaults = rules.defaults
         self._exclude = [_matcher(pattern) for pattern in rules.exclude]
         self._selected: dict[str, Selected] = {}
@@ -126,6 +131,7 @@ class Selection:
         for name in self._earlier.get(rule.pattern, ()):
             if name not in found and not self._excluded(name):
                 found[name] = self._find(name, gone)
+        found = {n: t for n, t in found.items() if not self._is_internal(n.partition(".")[2])}
         self.sightings[rule.pattern] = sorted(found)
         if not found:
             nothing = Failure(f"`{rule.pattern}` matches no table")

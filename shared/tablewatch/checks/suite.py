@@ -121,7 +121,8 @@ class Suite(Unit):
         recall: Recall | None = None,
     ) -> Survey:
         catalog = read_catalog(warehouse, self.catalog, self.rules, deadline)
-        selection, recall = Selection(self.rules, catalog, earlier or {}), recall or Recall()
+        selection = Selection(self.rules, catalog, earlier or {}, warehouse.is_internal)
+        recall = recall or Recall()
         place = warehouse, self.catalog, selection, self._others
         other_tables = OtherTables(self.id, self.schedule, self.environment, now, *place)
         survey = Survey(selection, other_tables, [], [], set(selection.sightings))

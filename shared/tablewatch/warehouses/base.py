@@ -122,6 +122,10 @@ class Warehouse(ABC, Generic[Options]):
         """For a caller that does its own retries. Only a lost connection is retried here."""
         return list(self._counted(self._execute(sql, seconds)))[1:]
 
+    def is_internal(self, table_name: str) -> bool:
+        """Whether the engine makes and drops such tables for itself, so that globs skip them."""
+        return False
+
     def path(self, catalog: str | None, *names: str) -> str:
         """The SQL for a schema or table that is yet to be created."""
         return self.dialect.path(*names)

@@ -35,6 +35,10 @@ DOLLARS_PER_TIB = 6.25
 
 _DATASETS_PER_STATEMENT = 50
 _TRANSIENT_REASONS = re.compile("(job)?(backendError|rateLimitExceeded)", re.I)
+# Hidden datasets that BigQuery makes for itself, for cached results and scripts' temporary tables.
+_ANONYMOUS = re.compile("_(script)?[0-9a-f]{40}")
+_CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+_DRIVE_SCOPE = "https://www.googleapis.com/auth/drive"
 _COLUMNS = """SELECT c.table_catalog, c.table_schema, c.table_name, c.column_name, c.data_type,
   c.is_hidden = 'YES', c.is_partitioning_column = 'YES' AND o.option_value = 'true',
   c.ordinal_position
@@ -48,7 +52,8 @@ class BigQueryOptions(RemoteOptions):
     project: Name | None = None
     """Runs and pays for the queries, and is the default catalog. By default, the secret's."""
     location: Name | None = None
-    max_bytes_billed: Annotated[int, Field(ge=MINIMUM_BILLED)] = 10 * 2**30
+    max_bytes_billed: Annotated[int, Field(ge=MINIMUM_BILLED)] | None = 10 * 2**30
+    """The most that one statement may be billed. Null lifts the limit."""
     endpoint: Name | None = None
 
     @model_validator(mode="after")
@@ -90,12 +95,15 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
         job = self._call(lambda client: self._submit(client, sql, None))
         least = MINIMUM_BILLED * max(len(job.referenced_tables), 1)
         billed = max(job.total_bytes_processed or 0, least)
-        refusal = self._over_limit() if billed > self.options.max_bytes_billed else None
+        limit = self.options.max_bytes_billed
+        refusal = self._over_limit() if limit and billed > limit else None
         return Estimate(billed, billed / 2**40 * DOLLARS_PER_TIB, refusal)
 
     def _over_limit(self) -> str:
-        limit = f"`max_bytes_billed` of {self.options.max_bytes_billed:,} on `{self.name}`"
-        return f"a query would exceed the {limit}; narrow it with `where`, or raise the limit"
+        most = self.options.max_bytes_billed
+        limit = f"`max_bytes_billed` of {most:,}" if most else "project's limit on bytes billed"
+        cure = "filter its partitions with `where`, or raise the limit (null lifts it)"
+        return f"a query could exceed the {limit} on `{self.name}`; {cure}"
 
     def _readable(self, table: Table, special: list[Row]) -> Table:
         for _, _, _, name, native, hidden, must_filter, _ in special:
@@ -113,8 +121,14 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
         """From the API, which is free and needs no rights over the whole project."""
 
         def listed(client: Client) -> list[tuple[str, str]]:
-            found = client.list_datasets(project, retry=_NO_RETRY, timeout=REPLY_SECONDS)
-            return [(d.dataset_id, d._properties.get("location", "")) for d in found]
+            found = client.list_datasets(
+                project, include_all=True, retry=_NO_RETRY, timeout=REPLY_SECONDS
+            )
+            return [
+                (d.dataset_id, d._properties.get("location", ""))
+                for d in found
+                if not _ANONYMOUS.fullmatch(d.dataset_id)
+            ]
 
         return self._call(listed)
 
@@ -122,7 +136,7 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
         from google.auth.transport.requests import Request
         from google.cloud.bigquery import Client
 
-        identity = google_identity(credential)
+        identity = google_identity(credential, drive=True)
         identity.refresh(partial(Request(), timeout=REPLY_SECONDS))
         if not (
             project := self._in_environment(self.options.project)
@@ -150,8 +164,9 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
             use_query_cache=job_id is not None,
             labels={k: re.sub("[^a-z0-9_-]", "_", v.lower())[:63] for k, v in self.tags.items()},
             job_timeout_ms=round(self.timeout * 1000),
-            maximum_bytes_billed=self.options.max_bytes_billed,
         )
+        if self.options.max_bytes_billed:
+            config.maximum_bytes_billed = self.options.max_bytes_billed
         try:
             return client.query(
                 sql, config, job_id, retry=_NO_RETRY, job_retry=None, timeout=REPLY_SECONDS
@@ -233,8 +248,11 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
         return self._failed(reason, detail)
 
 
-def google_identity(credential: Credential) -> Any:
-    """From any of the JSON files that Google issues for a program or a person."""
+def google_identity(credential: Credential, drive: bool = False) -> Any:
+    """From any of the JSON files that Google issues for a program or a person.
+
+    `drive` adds the scope that a table backed by Google Sheets needs.
+    """
     from google.auth import aws, identity_pool
     from google.oauth2 import credentials, service_account
 
@@ -246,8 +264,12 @@ def google_identity(credential: Credential) -> Any:
         "external_account": (aws if on_aws else identity_pool).Credentials.from_info,
         "authorized_user": credentials.Credentials.from_authorized_user_info,
     }
+    scopes: list[str] | None = [_CLOUD_SCOPE]
+    if kind == "authorized_user":
+        scopes = None  # a person's are fixed when they consent, and asking for more is refused
+    elif drive and (kind == "service_account" or "service_account_impersonation_url" in file):
+        scopes = [_CLOUD_SCOPE, _DRIVE_SCOPE]
     try:
-        scopes = ["https://www.googleapis.com/auth/cloud-platform"]
         return loaders[kind](file, scopes=scopes)
     except (KeyError, ValueError):
         wanted = "a service account key or a workload identity configuration"

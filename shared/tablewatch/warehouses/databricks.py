@@ -17,7 +17,7 @@ from pydantic import model_validator
 from tablewatch.config.fields import Name
 from tablewatch.credentials import Credential
 from tablewatch.credentials.redaction import excerpt
-from tablewatch.model.errors import Failure, TransientError
+from tablewatch.model.errors import Failure, TransientError, Unauthorized
 from tablewatch.warehouses.base import Row
 from tablewatch.warehouses.catalog import Table
 from tablewatch.warehouses.dialects.databricks import DatabricksDialect
@@ -29,8 +29,15 @@ if TYPE_CHECKING:
 START_SECONDS = 600
 """How long a statement may wait for its warehouse. A classic one takes about five minutes."""
 
+ALL_APIS = "all-apis"
+
 _STATEMENTS = "/api/2.0/sql/statements"
-_TRANSIENT_CODES = ("TEMPORARILY_UNAVAILABLE", "SERVICE_UNDER_MAINTENANCE", "DELTA_CONCURRENT")
+_TRANSIENT_CODES = re.compile(
+    "(WORKSPACE_)?TEMPORARILY_UNAVAILABLE|SERVICE_UNDER_MAINTENANCE|DELTA_CONCURRENT"
+)
+_PIPELINE_TABLES = re.compile(
+    "__materialization_mat_.*|event_log_[0-9a-f]{8}(_[0-9a-f]{4}){3}_[0-9a-f]{12}"
+)
 _PARSERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(("BYTE", "SHORT", "INT", "LONG"), int),
     **dict.fromkeys(("FLOAT", "DOUBLE"), float),
@@ -47,6 +54,8 @@ class DatabricksOptions(RemoteOptions):
     warehouse_id: Name
     catalog: Name | None = None
     """For suites and watches that name none."""
+    scope: Name = ALL_APIS
+    """The OAuth scopes to ask for, with spaces between. A scoped secret needs its own, as `sql`."""
 
     @model_validator(mode="after")
     def _normalise_addresses(self) -> Self:
@@ -72,6 +81,9 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
         )
         return self.dialect.tables(rows)
 
+    def is_internal(self, table_name: str) -> bool:
+        return bool(_PIPELINE_TABLES.fullmatch(table_name))
+
     def path(self, catalog: str | None, *names: str) -> str:
         return self.dialect.path(catalog or self._in_environment(self.options.catalog), *names)
 
@@ -85,7 +97,7 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
                 session,
                 "POST /oidc/v1/token",
                 auth=(credential.require("client_id"), credential.require("client_secret")),
-                data={"grant_type": "client_credentials", "scope": "all-apis"},
+                data={"grant_type": "client_credentials", "scope": self.options.scope},
             )["access_token"]
         elif not re.fullmatch(r"[!-~]+", token := credential.single("token")):
             raise Failure(f"the token in secret `{credential.name}` has stray characters in it")
@@ -127,7 +139,7 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
             return self._run(client, sql, seconds, "EXTERNAL_LINKS")
         named = re.match(r"\s*\[([A-Z_.]+)\]", detail)
         code = named[1] if named else error.get("error_code", reply["status"]["state"])
-        if code.startswith(_TRANSIENT_CODES):
+        if _TRANSIENT_CODES.match(code):
             raise self._failed_for_now(code, detail)
         raise self._failed(code, detail)
 
@@ -190,9 +202,12 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
             method, self.options.host + path, timeout=REPLY_SECONDS, **options
         )
         status, detail = response.status_code, "" if response.ok else excerpt(response)
+        if status in (400, 401, 403) and path.startswith("/oidc") and "scope" in detail.lower():
+            scope = f"scope `{self.options.scope}`; set the connection's `scope` to one that it has"
+            raise Unauthorized(f"secret `{self.secret.name}` does not have the {scope}", detail)
         if status in (401, 403) or (status == 400 and path.startswith("/oidc")):
             raise self._refused(detail)
-        if status in (408, 429) or status >= 500:
+        if status in (408, 429) or status >= 500 or _TRANSIENT_CODES.search(detail):
             raise self._unavailable(f"HTTP {status}", detail)
         if not response.ok or "json" not in response.headers.get("Content-Type", "json"):
             cure = "check its `host` and `warehouse_id`"

@@ -188,7 +188,7 @@ class Dialect(ABC):
         return f"contains({sql}, {self.literal(text)})"
 
     def matches(self, sql: str, pattern: str) -> str:
-        """Whether a regular expression is found anywhere in the text."""
+        """Whether an RE2 expression is found anywhere in the text. Raises `Failure`."""
         return f"regexp_matches({sql}, {self.literal(pattern)})"
 
     def percentile(self, sql: str, fraction: float) -> str:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
 from math import ceil
 from typing import TYPE_CHECKING, Self
@@ -19,7 +20,7 @@ from tablewatch.model.errors import Failure
 from tablewatch.warehouses.base import Row
 from tablewatch.warehouses.catalog import Names, Table
 from tablewatch.warehouses.dialects.snowflake import SnowflakeDialect
-from tablewatch.warehouses.errors import QueryFailed
+from tablewatch.warehouses.errors import QueryFailed, TransientQueryError
 from tablewatch.warehouses.remote import REPLY_SECONDS, Remote, RemoteOptions, base_url
 
 if TYPE_CHECKING:
@@ -28,9 +29,14 @@ if TYPE_CHECKING:
 _TIMED_OUT = 630
 _NO_WAREHOUSE = 606
 _NO_ROLE = (390186, 390189)
+_TOO_MUCH_DATA = 90030
 _CREDITS_SPENT = 90073
 _ADDRESS_BLOCKED = (390420, 390422)
 _BAD_LOGIN = (*range(390100, 390400), *range(394300, 394308))
+
+
+class _TooMuchData(QueryFailed):
+    """INFORMATION_SCHEMA refuses a query whose answer is large, by no stated measure."""
 
 
 class SnowflakeOptions(RemoteOptions):
@@ -58,21 +64,58 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
 
     def describe(self, catalog: str | None, schema: str | None) -> list[Table]:
         database = self._database(catalog)
-        wanted = "table_schema <> 'INFORMATION_SCHEMA'"
         if schema:
             # Only a plain comparison keeps the view from reading every schema first.
-            schemas = self._shown(f"SCHEMAS IN DATABASE {database}")
-            if not (names := [name for name in schemas if name.lower() == schema.lower()]):
-                return []
-            wanted = f"table_schema IN ({', '.join(map(self.dialect.literal, names))})"
-        rows = self.query(
+            names = [name for name in self._schemas(database) if name.lower() == schema.lower()]
+            return self.dialect.tables(self._columns(database, names) if names else [])
+        try:
+            rows = self._select_columns(database, "table_schema <> 'INFORMATION_SCHEMA'")
+        except _TooMuchData:
+            names = [n for n in self._schemas(database) if n.upper() != "INFORMATION_SCHEMA"]
+            rows = self._in_halves(partial(self._columns, database), names)
+        return self.dialect.tables(rows)
+
+    def _columns(self, database: str, schemas: list[str]) -> list[Row]:
+        """Asks for fewer schemas at a time, and then fewer tables, until Snowflake will answer."""
+        in_schemas = self._one_of("table_schema", schemas)
+
+        def of_tables(tables: list[str]) -> list[Row]:
+            try:
+                named = self._one_of("table_name", tables)
+                return self._select_columns(database, f"{in_schemas} AND {named}")
+            except _TooMuchData as failure:
+                if len(tables) == 1:
+                    raise TransientQueryError(failure.cause, failure.detail) from None
+                return self._in_halves(of_tables, tables)
+
+        try:
+            return self._select_columns(database, in_schemas)
+        except _TooMuchData:
+            if len(schemas) > 1:
+                return self._in_halves(partial(self._columns, database), schemas)
+        source = f"{database}.INFORMATION_SCHEMA.TABLES WHERE {in_schemas}"
+        listed = self.query(f"SELECT table_name FROM {source}")
+        return self._in_halves(of_tables, [name for (name,) in listed])
+
+    @staticmethod
+    def _in_halves(read: Callable[[list[str]], list[Row]], names: list[str]) -> list[Row]:
+        halves = names[: len(names) // 2], names[len(names) // 2 :]
+        return [row for half in halves if half for row in read(half)]
+
+    def _select_columns(self, database: str, condition: str) -> list[Row]:
+        return self.query(
             "SELECT table_catalog, table_schema, table_name, column_name,"
             " IFF(data_type = 'NUMBER',"
             " 'NUMBER(' || numeric_precision || ',' || numeric_scale || ')', data_type)"
-            f" FROM {database}.INFORMATION_SCHEMA.COLUMNS WHERE {wanted}"
+            f" FROM {database}.INFORMATION_SCHEMA.COLUMNS WHERE {condition}"
             " ORDER BY table_schema, table_name, ordinal_position"
         )
-        return self.dialect.tables(rows)
+
+    def _one_of(self, column: str, names: list[str]) -> str:
+        return f"{column} IN ({', '.join(map(self.dialect.literal, names))})"
+
+    def _schemas(self, database: str) -> list[str]:
+        return self._shown(f"SCHEMAS IN DATABASE {database}")
 
     def path(self, catalog: str | None, *names: str) -> str:
         return f"{self._database(catalog)}.{self.dialect.path(*map(str.upper, names))}"
@@ -150,6 +193,8 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
             return Failure(f"`private_key` in {secret} is no PEM key, or `passphrase` does not fit")
         if number == _TIMED_OUT:
             return self._timed_out()
+        if number == _TOO_MUCH_DATA:
+            return _TooMuchData(self._failed(f"error {number:06d} ({state})", detail).cause, detail)
         if number in (_NO_WAREHOUSE, _CREDITS_SPENT):
             cure = "check `warehouse`, the role's USAGE on it and its resource monitor"
             return Failure(f"connection `{self.name}` has no warehouse to run on; {cure}", detail)

@@ -1,8 +1,8 @@
-"""The small languages within SQL: struct types, JSON paths, escapes and regular expressions."""
+"""The small languages within SQL: struct types, JSON paths and escapes."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 _QUOTED = r"""(?:"[^"]*")+|(?:`[^`]*`)+"""
 _ESCAPES = str.maketrans({"\\": r"\\", "'": r"\'", "\n": r"\n", "\r": r"\r", "\0": r"\u0000"})
@@ -35,9 +35,3 @@ def json_path(keys: Sequence[str]) -> str:
 def with_backslashes(text: str) -> str:
     """A text constant, for engines in which a backslash escapes."""
     return f"'{text.translate(_ESCAPES)}'"
-
-
-def respelled(pattern: str, spellings: Mapping[str, str]) -> str:
-    """A regular expression with some of its signs replaced, except within brackets."""
-    signs = r"\[\^?\]?(?:\\.|\[:\w+:\]|[^\]])*\]|\\.|\(\?:|[$.]"
-    return re.sub(signs, lambda sign: spellings.get(sign[0], sign[0]), pattern)

@@ -42,6 +42,8 @@ class BigQueryService(Service):
         super().reset()
         self.table_bytes = 1000  # what reading any one table scans
         self.dry_runs = []
+        self.sheets = []  # names of the tables that are backed by Google Sheets
+        self.busy_source = None  # jobs with this text fail, since what they read is throttled
         self.hanging = {}
         self.job_ids = set()
         self.fields = {}
@@ -49,7 +51,7 @@ class BigQueryService(Service):
 
     def rotate(self):
         self.key = new_key()
-        self.tokens = set()
+        self.tokens = {}  # each with its scopes
 
     @property
     def secret(self):
@@ -71,19 +73,19 @@ class BigQueryService(Service):
         return failure(status, "rateLimitExceeded" if status < 500 else "backendError", "Busy.")
 
     def token(self, request):
-        if not signed(self.key.public_key(), request.form["assertion"]):
+        if not (claims := signed(self.key.public_key(), request.form["assertion"])):
             return 400, {"error": "invalid_grant", "error_description": "Invalid JWT Signature."}
-        return self.grant()
+        return self.grant(claims["scope"])
 
     def exchange(self, request):
         """Workload identity: a request signed with an AWS role's keys stands for the role."""
         if "AWS4-HMAC-SHA256" not in request.form["subject_token"]:
             return 400, {"error": "invalid_grant"}
-        return self.grant()
+        return self.grant(request.form["scope"])
 
-    def grant(self):
+    def grant(self, scopes):
         self.logins += 1
-        self.tokens.add(token := secrets.token_hex())
+        self.tokens[token := secrets.token_hex()] = scopes.split()
         return 200, {"access_token": token, "expires_in": 3600}
 
     def query(self, request, endpoint):
@@ -110,6 +112,11 @@ class BigQueryService(Service):
             tables = self.analyse(sql)
         except Rejected as error:
             return failure(400, "invalidQuery", str(error))
+        has_drive = any("/auth/drive" in scope for scope in self.tokens[request.bearer])
+        if any(f"`{name}`" in sql for name in self.sheets) and not has_drive:
+            return failure(
+                403, "accessDenied", "Permission denied while getting Drive credentials."
+            )
         each = MINIMUM_BILLED if "INFORMATION_SCHEMA" in sql else self.table_bytes
         billed = tables * max(each, MINIMUM_BILLED)
         limit = int(query.get("maximumBytesBilled", billed))
@@ -122,6 +129,9 @@ class BigQueryService(Service):
             key = request.json.get("jobReference", {}).get("jobId") or secrets.token_hex()
             self.hanging[key] = sql
             return self.job(request, key)
+        if self.busy_source and self.busy_source in sql:
+            error = {"reason": "rateLimitExceeded", "message": "Exceeded rate limits: Sheets."}
+            return 200, request.json | {"status": {"state": "DONE", "errorResult": error}}
         status, reply = self.forward(request)
         self.job_ids.add(request.json.get("jobReference", {}).get("jobId"))
         cost = {"totalBytesProcessed": tables * each, "totalBytesBilled": billed}

@@ -21,10 +21,20 @@ class Statement:
     state: str = "PENDING"
     result: dict | None = None
     error: str = ""
+    error_code: str = "BAD_REQUEST"
 
     @property
     def inline(self):
         return self.request.get("disposition", "INLINE") == "INLINE"
+
+
+def scope_refusal(request, scopes):
+    """A token cannot have a scope that its secret lacks."""
+    asked = request.form["scope"]
+    if "all-apis" in scopes or set(asked.split()) <= set(scopes):
+        return None
+    said = f"Scopes '{asked}' are not assigned to the client tablewatch"
+    return 403, {"error": "access_denied", "error_description": said}
 
 
 class DatabricksService(Service):
@@ -47,6 +57,8 @@ class DatabricksService(Service):
         super().reset()
         self.known = {}
         self.starting = 0  # polls for which the next statement waits for the warehouse
+        self.scopes = ["all-apis"]  # of the secret
+        self.error_codes = []  # with which the next statements fail
         self.chunk_rows = 1000
         self.inline_bytes = 25 * 2**20
 
@@ -66,8 +78,10 @@ class DatabricksService(Service):
                 "error": "invalid_client",
                 "error_description": "Client authentication failed",
             }
-        if request.form != {"grant_type": "client_credentials", "scope": "all-apis"}:
+        if request.form.get("grant_type") != "client_credentials":
             return 400, {"error": "invalid_request"}
+        if refusal := scope_refusal(request, self.scopes):
+            return refusal
         self.logins += 1
         self.tokens.add(token := secrets.token_hex())
         return 200, {"access_token": token, "token_type": "Bearer", "expires_in": 3600}
@@ -102,7 +116,10 @@ class DatabricksService(Service):
             self.start(statement)
         reply = {"statement_id": key, "status": {"state": statement.state}}
         if statement.state == "FAILED":
-            reply["status"]["error"] = {"error_code": "BAD_REQUEST", "message": statement.error}
+            reply["status"]["error"] = {
+                "error_code": statement.error_code,
+                "message": statement.error,
+            }
         if statement.state == "SUCCEEDED":
             reply["manifest"] = {
                 "format": "JSON_ARRAY",
@@ -116,6 +133,9 @@ class DatabricksService(Service):
     def start(self, statement):
         statement.state = "RUNNING"
         if self.hangs(statement.request["statement"]):
+            return
+        if self.error_codes:
+            statement.state, statement.error_code = "FAILED", self.error_codes.pop(0)
             return
         try:
             statement.result = self.spark(sql=statement.request["statement"])

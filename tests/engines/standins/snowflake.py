@@ -38,6 +38,7 @@ class SnowflakeService(Service):
         self.login_refusal = None  # the code and message that every login gets
         self.collated = False  # as with DEFAULT_DDL_COLLATION
         self.account_parameters = {}
+        self.most_columns = None  # that one query of INFORMATION_SCHEMA may return
 
     def rotate(self):
         self.key = new_key()
@@ -90,9 +91,15 @@ class SnowflakeService(Service):
             return failure("000630", "Statement reached its statement timeout.", "57014")
         if refusal := self.refusal_of(sql, self.account_parameters | login["SESSION_PARAMETERS"]):
             return failure("100035", refusal, "22007")
+        if re.search(r"REGEXP_\w+\(.*'[^']*(?<![\\\[])(\(\?|[*+]\?)[^']*'", sql):
+            said = "Invalid regular expression: no argument for repetition operator: ?"
+            return failure("100048", said, "2201B")
         plain = re.sub(r"COLLATE\((.*?), ''\)", r"\1", sql)  # DuckDB has no empty collation
         request.body = json.dumps(request.json | {"sqlText": plain}).encode()
         status, reply = self.forward(request)
+        limited = self.most_columns and "INFORMATION_SCHEMA.COLUMNS" in sql
+        if limited and reply["data"]["total"] > self.most_columns:
+            return failure("090030", "Information schema query returned too much data.", "22000")
         # fakesnow answers 500 to some bad SQL, which the client would retry.
         return failure("001003", reply["message"], "42000") if status == 500 else (status, reply)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tablewatch.warehouses.catalog import Column, Kind
 from tablewatch.warehouses.dialect import HASH_MASK, Dialect
-from tablewatch.warehouses.syntax import respelled, with_backslashes
+from tablewatch.warehouses.syntax import with_backslashes
 
 _CLOCK = "yyyy-MM-dd HH:mm:ss.SSSSSS"
 _WHOLE_JSON = (
@@ -66,8 +66,9 @@ class DatabricksDialect(Dialect):
         return f"COUNT(DISTINCT {', '.join(map(self.key, columns))})"
 
     def matches(self, sql: str, pattern: str) -> str:
-        pattern = respelled(pattern, {"$": r"\z"})  # Java's $ also matches before a last newline
-        return f"({sql} RLIKE {self.literal(pattern)})"
+        from tablewatch.warehouses.regex import JAVA, translate
+
+        return f"({sql} RLIKE {self.literal(translate(pattern, JAVA))})"
 
     def json_array(self, texts: Sequence[str]) -> str:
         return f"to_json(array({', '.join(texts)}))"

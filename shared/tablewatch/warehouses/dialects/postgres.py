@@ -2,7 +2,6 @@ from collections.abc import Sequence
 
 from tablewatch.warehouses.catalog import Column, Kind
 from tablewatch.warehouses.dialect import HASH_MASK, Dialect
-from tablewatch.warehouses.syntax import respelled
 
 
 class PostgresDialect(Dialect):
@@ -48,8 +47,10 @@ class PostgresDialect(Dialect):
         return f"(STRPOS({sql}, {self.literal(text)}) > 0)"
 
     def matches(self, sql: str, pattern: str) -> str:
-        pattern = respelled(pattern, {r"\b": r"\y", r"\B": r"\Y", r"\z": r"\Z", ".": r"[^\n]"})
-        return f"({sql} ~ {self.literal(pattern)})"
+        from tablewatch.warehouses.regex import POSTGRES, translate
+
+        # What a word boundary is would otherwise depend on the column's collation.
+        return f'(({sql}) COLLATE "C" ~ {self.literal(translate(pattern, POSTGRES))})'
 
     def hash(self, columns: Sequence[Column]) -> str:
         return f"(hashtextextended(CAST(ROW{self.row(columns)} AS TEXT), 0) & {HASH_MASK})"

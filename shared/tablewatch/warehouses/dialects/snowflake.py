@@ -4,7 +4,7 @@ from datetime import date
 
 from tablewatch.warehouses.catalog import Column, Kind
 from tablewatch.warehouses.dialect import HASH_MASK, Dialect
-from tablewatch.warehouses.syntax import respelled, with_backslashes
+from tablewatch.warehouses.syntax import with_backslashes
 
 _OTHER_TEXTS = {
     "TIME": "TO_CHAR({}, 'HH24:MI:SS.FF9')",
@@ -69,11 +69,11 @@ class SnowflakeDialect(Dialect):
         return f"COUNT(DISTINCT {', '.join(map(self.key, columns))})"
 
     def matches(self, sql: str, pattern: str) -> str:
-        """Its expressions are POSIX's, with flags apart. REGEXP_LIKE would match the whole text."""
-        flags = "i" if pattern.startswith("(?i)") else "c"
-        pattern = respelled(pattern.removeprefix("(?i)"), {"(?:": "("})
+        """REGEXP_LIKE would have to match the whole text."""
+        from tablewatch.warehouses.regex import SNOWFLAKE, translate
+
         plain = f"COLLATE({sql}, '')"  # it refuses text that has a collation
-        return f"(REGEXP_INSTR({plain}, {self.literal(pattern)}, 1, 1, 0, '{flags}') > 0)"
+        return f"(REGEXP_INSTR({plain}, {self.literal(translate(pattern, SNOWFLAKE))}) > 0)"
 
     def json_array(self, texts: Sequence[str]) -> str:
         # A SQL null in an array would be written as `undefined`.

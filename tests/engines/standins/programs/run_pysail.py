@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import sys
 from datetime import datetime
 from pathlib import Path
@@ -56,6 +57,31 @@ def describe_tables():
     pq.write_table(pa.Table.from_pylist(records, COLUMNS), "columns.parquet")
 
 
+def java_finds(text, pattern):
+    """Sail's expressions are Rust's. Python's are much closer to Java's, which Databricks has."""
+    java = {
+        ".": "[^\\n\\r\x85\u2028\u2029]",
+        r"\z": r"\Z",
+        r"\b": r"(?u:\b)",
+        r"\s": r"[ \t-\r]",
+        r"\p{L}": r"(?u:[^\W\d_])",
+    }
+    pattern = re.sub(r"\\x\{(\w+)\}", lambda code: re.escape(chr(int(code[1], 16))), pattern)
+    tokens = r"\[(?:\\.|[^\]])*\]|\\p\{L\}|\\.|\."
+    pattern = re.sub(tokens, lambda token: java.get(token[0], token[0]), pattern)
+    return None if text is None else bool(re.search(pattern, text, re.ASCII))
+
+
+def with_java_expressions(sql):
+    """Turns `(text RLIKE pattern)` into a call of `java_finds`."""
+    while (end := sql.find(" RLIKE ")) >= 0:
+        start = end
+        while sql[start:end].count("(") <= sql[start:end].count(")"):
+            start -= 1
+        sql = f"{sql[:start]} java_finds{sql[start:end]}, {sql[end + 7 :]}"
+    return sql
+
+
 def answer(sql):
     global described
     if "information_schema" in sql.lower() and not described:
@@ -63,7 +89,7 @@ def answer(sql):
         described = True
     if sql.startswith(("CREATE", "DROP", "ALTER")):
         described = False
-    table = spark.sql(sql).toArrow()
+    table = spark.sql(with_java_expressions(sql)).toArrow()
     columns = []
     for position, field in enumerate(from_arrow_schema(table.schema, prefer_timestamp_ntz=True)):
         full = field.dataType.simpleString().upper()
@@ -93,6 +119,7 @@ spark = (
     .config("spark.sql.warehouse.dir", str(Path("warehouse").resolve()))
     .getOrCreate()
 )
+spark.udf.register("java_finds", java_finds, "boolean")
 describe_tables()
 spark.sql("CREATE SCHEMA lake.information_schema").collect()
 spark.sql(
