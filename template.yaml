@@ -634,6 +634,9 @@ Resources:
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
                 Resource: !Sub ${Bucket.Arn}/state/checks-*
+              - Effect: Allow # `tablewatch repair` restores a damaged run from the history
+                Action: s3:GetObject
+                Resource: !Sub ${Bucket.Arn}/runs/*/checks-*
               - Effect: Allow
                 Action: s3:PutObject
                 Resource:
@@ -730,6 +733,9 @@ Resources:
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
                 Resource: !Sub ${Bucket.Arn}/state/watches-*
+              - Effect: Allow # `tablewatch repair` restores a damaged run from the history
+                Action: s3:GetObject
+                Resource: !Sub ${Bucket.Arn}/runs/*/watches-*
               - Effect: Allow
                 Action: s3:PutObject
                 Resource:
@@ -821,6 +827,9 @@ Resources:
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
                 Resource: !Sub ${Bucket.Arn}/state/dbt-*
+              - Effect: Allow # `tablewatch repair` restores a damaged run from the history
+                Action: s3:GetObject
+                Resource: !Sub ${Bucket.Arn}/runs/*/dbt-*
               - Effect: Allow
                 Action: s3:PutObject
                 Resource:

@@ -40,7 +40,7 @@ def _against(truth: Truth, world, witness):
         messages = witness.bodies(to)
         turns = [turn for turn in truth.turns if _routed(to, turn[1])]
         yield from _transitions(to, turns, world, witness)
-        yield from _order(to, messages, truth)
+        yield from _order(to, witness.receipts[to], truth)
         yield from _reminders(to, witness.receipts[to])
         if len(witness.looks) <= _LONGEST_UNSUMMARIZED:
             yield from _every_turn(to, [t for t in turns if not _hushed(t, witness)], messages)
@@ -105,10 +105,11 @@ def _every_turn(to, turns, messages):
         yield f"lost alert for {to}", lost
 
 
-def _order(to, messages, truth):
+def _order(to, receipts, truth):
     """An incident opens before it closes, and the last word on each table is the true one."""
     opened, closed, last_word = set(), set(), {}
-    for message in messages:
+    for receipt in receipts:
+        message = receipt.body
         if "held up" in message["title"]:
             faults.reach("backlog", "summarized")
         for incident in message["incidents"]:
@@ -117,7 +118,9 @@ def _order(to, messages, truth):
             if id not in opened:
                 yield "out of order", (to, incident)
         for line in message["lines"] if message["kind"] != "change" else ():
-            last_word[line["subject"]] = message["kind"]
+            # A request that outlives its function's timeout can arrive after any other.
+            state = truth.failing.get(line["subject"], "resolved")
+            last_word[line["subject"]] = state if receipt.sent_overdue else message["kind"]
     believed = {table: kind for table, kind in last_word.items() if kind != "resolved"}
     failing = {table: state for table, state in truth.failing.items() if _routed(to, table)}
     if believed != failing or len(opened - closed) != len(failing):

@@ -108,6 +108,7 @@ def no_lease(patch):
 def lease_never_expires(patch):
     lease = Store.lease
     patch.setattr(Store, "lease", lambda store, name, seconds: lease(store, name, 1e9))
+    patch.setattr(Store, "_in_force", lambda *_: True)
 
 
 def an_error_counts_as_health(patch):

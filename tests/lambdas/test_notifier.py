@@ -5,7 +5,7 @@ import pytest
 from tablewatch import aws
 from tablewatch.lambdas import notifier
 from tablewatch.model.log import UnitId
-from tablewatch.store.journal import slug
+from tablewatch.store.journal import Journal, slug
 from tests.lambdas.template import resources
 from tests.standins.server import Reply
 from tests.standins.slack import Slack
@@ -130,3 +130,13 @@ def test_a_message_that_is_no_event_fails_alone(functions, slacks):
     ]
     assert functions.notify([*strays, event]) == strays
     assert len(slacks[0].messages) == 1
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+def test_a_damaged_entry_raises_an_alarm_that_says_so(functions, slacks, account, deleted):
+    blob = Journal(account.store).head(UnitId("checks", "lake")).value.entry
+    account.store.delete_blobs([blob]) if deleted else account.store.write_blob(blob, b"")
+    functions.notify(functions.queued())
+    (alarm,) = account.alarms()
+    assert "the stored state is damaged" in alarm
+    assert blob in alarm

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from threading import Event
 from time import monotonic
 
@@ -101,6 +102,39 @@ def test_a_destination_that_was_away_is_not_told_of_a_recovery_it_cannot_know(wo
     world.configure(TWO)
     world.run(failing("b", "nulls"))
     assert world.titles("other")[1:] == ["nulls: b failing", "a closed"]
+
+
+def test_a_destination_that_comes_back_is_not_told_again_what_it_knows(world):
+    world.configure(TWO)
+    world.run(failing("a"))
+    world.configure("destinations: {team: {type: console}}")
+    world.run(failing("a"), failing("b", "nulls"))
+    world.configure(TWO)
+    world.run(failing("a"), failing("b", "nulls"))
+    world.run(passing("a"), passing("b", "nulls"))
+    assert world.titles("other")[1:] == ["nulls: b failing", "2 tables recovered"]
+
+
+def test_routing_around_a_broken_destination_does_not_wait_for_the_next_run(world):
+    world.configure(TWO.replace("[team, other]", "team"))
+    world.down["team"] = raising(Failure("refused"))
+    world.run(failing("a"))
+    world.configure(TWO.replace("[team, other]", "other"))
+    assert (world.deliver(), world.titles("other")) == ({}, ["row_count: a failing"])
+
+
+def test_an_entry_that_an_overlapping_delivery_let_go_of_is_no_trouble(world):
+    def overtake(blob, *arguments):
+        del world.store.read_blob
+        assert world.deliver() == {}
+        world.commit(passing("a"))
+        return world.store.read_blob(blob, *arguments)
+
+    world.commit(failing("a"))
+    world.store.lease = lambda *_: nullcontext()
+    world.store.read_blob = overtake
+    assert (world.deliver(), world.behind()) == ({}, False)
+    assert world.titles() == ["row_count: a failing", "a recovered"]
 
 
 def test_with_no_destination_messages_are_printed_without_private_text(world, capsys):

@@ -3,13 +3,18 @@ import io
 import json
 import os
 import re
+import socket
 import ssl
 import subprocess
+import threading
+import time
+from contextlib import suppress
+from types import SimpleNamespace
 from zipfile import ZipFile
 
 import pytest
 
-from tablewatch.model.errors import BadInput, Failure, TransientError, Unauthorized
+from tablewatch.model.errors import BadInput, Failure, NoAnswer, TransientError, Unauthorized
 from tablewatch.notify.channel import PartlyRefused
 from tablewatch.notify.destinations import channels
 from tablewatch.notify.mail import smtp as client
@@ -219,6 +224,36 @@ def test_a_server_that_is_slow_to_accept_a_mail_is_waited_for(world, smtp, monke
     monkeypatch.setattr(client, "_TIMEOUT_SECONDS", 2)
     smtp.scanning_seconds = 2.2
     assert (world.run(failing("a")), len(smtp.mails)) == ({}, 1)
+
+
+@pytest.mark.parametrize("greeting", [b"", b"220-" + b"slow " * 100], ids=["silent", "trickling"])
+def test_a_server_that_never_finishes_its_greeting_is_given_up_on(world, greeting, monkeypatch):
+    def trickle():
+        with suppress(OSError), listener.accept()[0] as connection:
+            for byte in greeting:
+                connection.send(bytes([byte]))
+                time.sleep(0.1)
+            connection.recv(1)
+
+    monkeypatch.setattr(client, "_SESSION_SECONDS", 0.5)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=trickle, daemon=True).start()
+        by_smtp(world, SimpleNamespace(port=listener.getsockname()[1]))
+        started = time.monotonic()
+        assert isinstance(world.run(failing("a"))["mail"], NoAnswer)
+    assert time.monotonic() - started < 8  # the socket's own timeout is 10 seconds
+    assert world.behind()
+
+
+def test_a_server_that_never_accepts_a_mail_gets_it_again_later(world, smtp, monkeypatch):
+    monkeypatch.setattr(client, "_ACCEPTANCE_SECONDS", 0.3)
+    smtp.scanning_seconds = 5
+    assert isinstance(world.run(failing("a"))["mail"], NoAnswer)
+    monkeypatch.undo()
+    smtp.scanning_seconds = 0
+    assert (world.deliver(), world.behind()) == ({}, False)
+    first, second = (mail.message["Message-ID"] for mail in smtp.mails)
+    assert first == second
 
 
 def test_a_server_without_encryption_is_not_sent_the_password(world, smtp):

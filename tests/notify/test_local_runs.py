@@ -8,8 +8,12 @@ import threading
 
 import pytest
 
+from tablewatch.notify.direct import DirectTopic
+from tablewatch.store.base import Store
 from tests.dbt.driver import ORDERS, Dbt
+from tests.standins.pagerduty import ROUTING_KEY
 from tests.standins.server import Reply, StandIn
+from tests.support import NOW
 
 SUITE = "tables: {silver.orders: {time_column: null, checks: [row_count]}}"
 WATCH = """
@@ -141,3 +145,60 @@ def test_a_redrive_says_what_it_delivered(laptop, receiver):
     assert "0 runs delivered, 1 still waiting" in laptop.run("dead-letters", "--redrive").stderr
     receiver.down = None
     assert "1 run delivered, 0 still waiting" in laptop.run("dead-letters", "--redrive").stderr
+
+
+def test_the_end_of_a_suite_that_a_plain_check_retired_is_still_sent(laptop, receiver):
+    laptop.sql("CREATE TABLE silver.orders (id INT)")
+    suite = laptop.write("config/suites/a.yml", SUITE)
+    laptop.run("check", "--send")
+    suite.unlink()
+    assert laptop.run("check", minutes=5).kinds == ["resolved"]
+    laptop.run("check", "--send", minutes=10)
+    assert kinds(receiver) == ["failure", "resolved"]
+
+
+def test_messages_that_a_destination_chokes_on_hold_up_no_other_suite(laptop, receiver):
+    laptop.sql("CREATE TABLE silver.orders (id INT)")
+    for name in "abc":
+        laptop.write(f"config/suites/{name}.yml", SUITE)
+    receiver.answer = lambda request: Reply(200 if request.json["unit"] == "c" else 500)
+    laptop.run("check", "--send")
+    assert [request.json["unit"] for request in receiver.requests] == ["a", "b", "c"]
+
+
+def test_a_failure_whose_send_never_began_outlasts_runs_that_only_print(
+    laptop, receiver, monkeypatch
+):
+    laptop.sql("CREATE TABLE silver.orders (id INT)")
+    with monkeypatch.context() as killed:
+        killed.setattr(DirectTopic, "wake", lambda *_: None)
+        laptop.check(SUITE, "--send")
+    laptop.sql("INSERT INTO silver.orders VALUES (1)")
+    laptop.check(minutes=5)
+    laptop.check(None, "--send", minutes=10)
+    assert kinds(receiver) == ["failure", "resolved"]
+
+
+def test_a_wrong_clock_drops_no_change_that_waits_to_be_sent(laptop, receiver, monkeypatch):
+    laptop.run("watch", minutes=5)
+    laptop.sql("UPDATE silver.staff SET role = 'owner'")
+    laptop.run("watch", minutes=10)
+    future = NOW.replace(year=2072)
+    with monkeypatch.context() as patch:
+        patch.setattr(Store, "clock", staticmethod(future.timestamp))
+        laptop.run("watch", now=future)
+    laptop.run("watch", "--send", minutes=15)
+    assert roles(receiver) == ["chef", "owner"]
+
+
+def test_a_pagers_alerts_that_cannot_be_resolved_are_listed_once(laptop, pagerduty, monkeypatch):
+    laptop.sql("CREATE TABLE silver.orders (id INT)")
+    pager = f"destinations: {{pager: {{type: pagerduty, url: '{pagerduty.url}'}}}}"
+    laptop.write("config/settings.yml", pager)
+    monkeypatch.setenv("TABLEWATCH_SECRET_PAGER", ROUTING_KEY)
+    laptop.check(SUITE, "--send")
+    laptop.write("config/settings.yml", "{}")
+    monkeypatch.delenv("TABLEWATCH_SECRET_PAGER")
+    ran = laptop.check(None, "--send", minutes=5)
+    assert (ran.status, next(iter(pagerduty.open)) in ran.stderr) == (3, True)
+    assert laptop.check(None, "--send", minutes=10).stderr == ""

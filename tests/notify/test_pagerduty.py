@@ -108,30 +108,3 @@ def test_a_probe_pages_nobody_and_finds_a_bad_key(world, pagerduty):
     world.secrets["pager"] = "wrong"
     with pytest.raises(Unauthorized, match="routing key"):
         world.probe("pager")
-
-
-def test_removing_the_destination_resolves_its_alerts(world, pagerduty):
-    world.run(failing("a"), failing("b", "nulls"))
-    world.configure("destinations: {out: {type: console}}")
-    pagerduty.next(Reply(503))
-    assert world.run(failing("a"), failing("b", "nulls"))
-    assert (world.deliver(), pagerduty.open, world.behind()) == ({}, {}, False)
-    configure(world, pagerduty)
-    world.run(failing("a"), passing("b", "nulls"))
-    assert len(pagerduty.open) == 1
-
-
-def test_alerts_that_no_key_can_resolve_any_more_are_listed_once(world, pagerduty):
-    world.run(failing("a"))
-    (key,) = pagerduty.open
-    world.configure("destinations: {out: {type: console}}", pager="another key")
-    assert key in world.run(failing("a"))["pager"].cause
-    assert (world.run(failing("a")), world.behind()) == ({}, False)
-
-
-def test_a_pager_that_is_moved_hands_its_alerts_over(world, pagerduty):
-    world.run(failing("a"))
-    with PagerDuty() as successor:
-        configure(world, successor)
-        assert world.run(failing("a")) == {}
-        assert (len(pagerduty.open), len(successor.open)) == (0, 1)

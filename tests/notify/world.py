@@ -81,13 +81,17 @@ class World:
         self.store.clock = lambda: self.now.timestamp()
         self.journal = Journal(self.store)
         self.inbox, self.down, self.secrets = defaultdict(list), {}, {}
+        self.alarms = []
         self.configure("destinations: {team: {type: console}}")
 
     def configure(self, settings, **secrets):
         (self.folder / "settings.yml").write_text(dedent(settings))
         self.settings = load_settings(self.folder, "prod")
         self.secrets |= secrets
-        self._secrets = Secrets("prod", lambda name, _: self.secrets[name.rpartition("/")[2]])
+        self._secrets = Secrets("prod", lambda name, fresh: self.fetch(name, fresh))
+
+    def fetch(self, name, fresh):
+        return self.secrets[name.rpartition("/")[2]]
 
     def commit(self, *findings, minutes=15, unit=SUITE, observe=None, **observed):
         self.now += timedelta(minutes=minutes)
@@ -98,8 +102,13 @@ class World:
     def deliver(self, unit=SUITE, minutes=0, deadline=None):
         self.now += timedelta(minutes=minutes)
         served = list(map(self._recorded, destinations(self.settings, self._secrets)))
-        notifier = Notifier(self.journal, self.settings, self._secrets, served)
+        notifier = Notifier(
+            self.journal, self.settings, self._secrets, served, report_left_open=self.alarm
+        )
         return notifier.deliver(unit, self.now, deadline)
+
+    def alarm(self, unit, destination, alerts):
+        self.alarms.append(alerts.cause)
 
     def run(self, *findings, **how):
         self.commit(*findings, **how)

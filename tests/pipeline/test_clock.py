@@ -48,3 +48,11 @@ def test_a_run_at_the_present_follows_one_played_some_hours_forward(laptop):
     laptop.sql("INSERT INTO silver.orders VALUES (1)")
     assert laptop.check(now=present + timedelta(hours=4)).kinds == []
     assert laptop.check(now=present).kinds == ["resolved"]
+
+
+def test_a_clock_that_was_hours_ahead_puts_off_no_reminder(laptop, monkeypatch):
+    def check(hours):
+        monkeypatch.setattr(Store, "clock", staticmethod((NOW + timedelta(hours=hours)).timestamp))
+        return laptop.check(SUITE, minutes=60 * hours).kinds
+
+    assert [check(20), check(0), check(5)] == [["failure"], [], ["failure"]]

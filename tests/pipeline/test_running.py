@@ -12,6 +12,7 @@ from tablewatch.model.units import Export, Listing, Observation, Unit
 from tablewatch.pipeline.dispatch import agenda
 from tablewatch.pipeline.running import Pipeline
 from tablewatch.store.base import Conflict
+from tablewatch.store.formats import pack
 from tablewatch.store.journal import Journal
 from tablewatch.store.local import LocalStore
 from tests.support import NOW
@@ -35,7 +36,7 @@ class Scripted(Unit):
         finding = Finding(
             key=Key("s.t", "c"), status=self.status, severity=Severity.WARNING, summary=""
         )
-        blob = run.write("cargo", run.time.isoformat().encode())
+        blob = run.write("cargo", pack(run.time))
         yield Observation([finding], attachments={"cargo": blob})
 
     def exports(self):

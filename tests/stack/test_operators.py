@@ -5,6 +5,8 @@ import json
 import pytest
 
 from tablewatch import aws
+from tablewatch.model.log import UnitId
+from tablewatch.store.journal import Journal
 from tests.lambdas.account import drain, new_queue
 from tests.stack.world import let_sns_send_to, tap
 from tests.standins import dbt_cloud
@@ -166,3 +168,13 @@ def test_a_viewer_cannot_ingest_a_dbt_run(world, tmp_path):
     ran = world.command(["Viewer"], "dbt", "ingest", tmp_path)
     assert (ran.status, "AccessDenied" in ran.stderr) == (3, True)
     assert "forged" not in world.view("status").stdout
+
+
+def test_repair_restores_a_damaged_run_from_the_history(world, rates):
+    rates(-1)
+    store = world.stack.store
+    store.write_blob(Journal(store).head(UnitId("checks", "rates")).value.entry, b"")
+    assert world.view("status").status == 3
+    (step,) = world.operate("repair").json["repaired"]["checks/rates"]
+    assert step.endswith("from the history")
+    assert len(incidents(world)) == 1

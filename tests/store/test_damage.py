@@ -1,9 +1,16 @@
 """Damaged state gives an error that names the place and the cure, and stops no other unit."""
 
+import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pytest
+
+from tablewatch.model.errors import Failure
+from tablewatch.store.base import Conflict, Record
+from tablewatch.store.local import LocalStore
+from tests.faults.store import MemoryStore
+from tests.standins.server import StandIn
 
 SUITE = "tables: {silver.%s: {time_column: null, checks: [row_count, schema]}}"
 WATCH = """
@@ -30,10 +37,17 @@ def damage(laptop, pattern, how):
     return path, data
 
 
-def damage_record(laptop, kind, name):
+def edit_records(laptop, statement, *values):
     with closing(sqlite3.connect(laptop.folder / ".tablewatch/dev/records.sqlite")) as db, db:
-        cut = "UPDATE records SET value = substr(value, 1, 20) WHERE kind = ? AND name LIKE ?"
-        assert db.execute(cut, (kind, name)).rowcount
+        assert db.execute(f"{statement} WHERE kind = ? AND name LIKE ?", values).rowcount
+
+
+def damage_record(laptop, kind, name):
+    edit_records(laptop, "UPDATE records SET value = substr(value, 1, 20)", kind, name)
+
+
+def delete_record(laptop, kind, name):
+    edit_records(laptop, "DELETE FROM records", kind, name)
 
 
 @pytest.fixture
@@ -103,3 +117,118 @@ def test_a_damaged_snapshot_is_an_error_until_it_is_cured(laptop, file, how, cur
     ran = laptop.run("watch", minutes=15)
     assert "resolved" in ran.kinds
     assert len(ran.json["changes"]) == (200 if cure == "backup" else 0)
+
+
+def test_a_deleted_record_is_an_error_rather_than_a_fresh_start(laptop, suites):
+    """A fresh start would number its runs from 1 again, and consumers would skip them as done."""
+    delete_record(laptop, "commit", "checks-a-%")
+    for command in ("check", "status"):
+        ran = laptop.run(command, minutes=5)
+        assert (ran.status, "`commit` record of checks-a-" in ran.stderr) == (3, True)
+    assert list(laptop.run("repair").json["repaired"]) == ["checks/a"]
+    assert laptop.run("check", minutes=10).kinds == ["resolved"]
+
+
+def test_a_record_from_an_older_backup_is_brought_up_to_date(laptop, suites):
+    store = LocalStore(laptop.folder / ".tablewatch/dev")
+    ((name, old),) = store.scan("commit", "checks-b").items()
+    files = {blob: store.read_blob(blob) for blob in store.list_blobs(f"state/{name}/")}
+    for minutes in (5, 10, 15):
+        laptop.run("check", minutes=minutes)
+    store.put("commit", name, old, store.get("commit", name).version)
+    for blob, data in files.items():
+        store.write_blob(blob, data)
+    laptop.sql("INSERT INTO silver.b VALUES (1)")
+    assert "tablewatch repair" in laptop.run("check", minutes=20).stderr
+    laptop.run("repair")
+    assert laptop.run("check", minutes=25).kinds == ["resolved"]
+
+
+def test_a_recovery_is_sent_though_the_record_of_the_failure_was_deleted(laptop, monkeypatch):
+    with StandIn() as hook:
+        settings = f"destinations: {{hook: {{type: webhook, url: '{hook.url}'}}}}"
+        laptop.write("config/settings.yml", settings)
+        monkeypatch.setenv("TABLEWATCH_SECRET_HOOK", "signing-key")
+        laptop.sql("CREATE TABLE silver.a (id INT)")
+        laptop.check(SUITE % "a", "--send")
+        delete_record(laptop, "ledger", "%/hook")
+        laptop.sql("INSERT INTO silver.a VALUES (1)")
+        laptop.check(None, "--send", minutes=5)
+    assert [request.json["kind"] for request in hook.requests] == ["failure", "resolved"]
+
+
+def test_an_incident_that_a_repair_forgot_is_closed_by_the_next_run(laptop, suites):
+    damage(laptop, "checks-a-*/*-entry", "deleted")
+    shutil.rmtree(laptop.folder / ".tablewatch/dev/runs")
+    assert "forgot its open incidents" in laptop.run("repair").stdout
+    titles = [message["title"] for message in laptop.run("check", minutes=5).messages]
+    assert "[DEV] silver.a closed (a)" in titles
+
+
+def test_one_repair_is_enough_when_all_files_are_gone(laptop, suites):
+    shutil.rmtree(laptop.folder / ".tablewatch/dev/state")
+    laptop.run("repair")
+    ran = laptop.run("check", minutes=5)
+    assert (ran.status, ran.kinds) == (1, ["resolved", "failure"])
+
+
+def test_a_unit_that_is_running_stops_the_repair_of_no_other(laptop, suites, monkeypatch):
+    def lease(store, name, seconds):
+        if name.startswith("checks-a"):
+            raise Conflict("another run is at work")
+        return nullcontext()
+
+    damage(laptop, "checks-b-*/*-entry", "halved")
+    monkeypatch.setattr(LocalStore, "lease", lease)
+    said = laptop.run("repair").stdout
+    assert "it is running" in said
+    assert "restored" in said
+
+
+@pytest.fixture
+def staff(laptop):
+    """The watch has run twice, and the table has changed since."""
+    laptop.sql("CREATE TABLE silver.staff AS SELECT 1 AS email, 'cook' AS role")
+    laptop.write("config/watches/staff.yml", WATCH)
+    for minutes in (-5, 0):
+        laptop.run("watch", minutes=minutes)
+    laptop.sql("UPDATE silver.staff SET role = 'chef'")
+
+
+def test_repair_keeps_a_snapshot_that_has_been_put_back(laptop, staff):
+    path, data = damage(laptop, "watches-*/*-index", "halved")
+    assert laptop.run("watch", minutes=5).status == 3
+    path.write_bytes(data)
+    assert laptop.run("repair").json["repaired"] == {}
+    assert len(laptop.run("watch", minutes=10).json["changes"]) == 1
+
+
+@pytest.mark.parametrize("how", DAMAGES)
+def test_a_watch_loses_no_change_with_the_file_of_all_records(laptop, staff, how):
+    damage(laptop, "../records.sqlite", how)
+    ran = laptop.run("watch", minutes=5)
+    assert (ran.status, "tablewatch repair" in ran.stderr) == (3, True)
+    assert "watches/staff" in laptop.run("repair").json["repaired"]
+    assert len(laptop.run("watch", minutes=10).json["changes"]) == 1
+
+
+def test_repair_ignores_what_an_unfinished_attempt_left(laptop, staff, monkeypatch):
+    def dying(store, key, data, write=LocalStore.write_blob):
+        if key.endswith("-entry"):
+            raise Failure("killed")
+        write(store, key, data)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalStore, "write_blob", dying)
+        assert laptop.run("watch", minutes=5).status == 3
+    damage_record(laptop, "commit", "%")
+    laptop.run("repair")
+    assert len(laptop.run("watch", minutes=10).json["changes"]) == 1
+
+
+@pytest.mark.parametrize("value", [b"", b"garbled", b"9e18"], ids=["empty", "garbled", "far off"])
+def test_a_lease_that_could_never_end_is_not_in_force(value):
+    store = MemoryStore()
+    store.put("lease", "a", Record(value, "1"), None)
+    with store.lease("a", 60):
+        assert store.leases("") == {"a": True}

@@ -52,6 +52,7 @@ class Session:
             deployment.secrets,
             self._destinations(),
             delivers=options.send,
+            report_left_open=lambda _, name, alerts: self._trouble(alerts, f"destination `{name}`"),
         )
         self.topic = DirectTopic(notifier, options.time)
         self._pipeline = Pipeline(
@@ -77,7 +78,8 @@ class Session:
             units = options.units(monitor, files)
         gone = []
         if not files and not options.stack:
-            due = agenda(self._pipeline.journal, monitor, Listing(units), options.time)
+            journal = self._pipeline.journal
+            due = agenda(journal, monitor, Listing(units), options.time, sends=options.send)
             gone = due.retire
             if due.lost:
                 note(describe_lost(due.lost))

@@ -26,13 +26,21 @@ class Alarms:
 
     def sound(self, title: str, cause: str, unit: object = None) -> None:
         """Once in each `repeat`, however many ticks and units meet the same trouble."""
+        # Causes that differ only in a number, such as a key or a count, are one trouble.
+        with suppress(Conflict):
+            self._sound(title, cause, unit, re.sub(r"[0-9][0-9a-f]*", "", cause))
+
+    def ensure(self, title: str, cause: str, unit: object = None) -> None:
+        """For trouble that is met only once. Raises `Failure` unless these very words went out."""
+        self._sound(title, cause, unit, cause)
+
+    def _sound(self, title: str, cause: str, unit: object, trouble: str) -> None:
         logger.warning(title, cause=cause, unit=unit and str(unit))
         if not self.topic:
             return
-        # Causes that differ only in a number, such as a key or a count, are one trouble.
-        name = sha1(f"{title}\n{re.sub(r'[0-9][0-9a-f]*', '', cause)}".encode()).hexdigest()
+        name = sha1(f"{title}\n{trouble}".encode()).hexdigest()
         sounded = Documents(self.store, "alarm", float, disposable=True)
-        with suppress(Conflict), self.store.lease(f"alarm/{name}", 60):
+        with self.store.lease(f"alarm/{name}", 60):
             last, now = sounded.get(name), self.store.clock()
             if not last or abs(now - last.value) >= self.repeat.total_seconds():
                 self._publish(self.topic, title, cause, unit)

@@ -101,7 +101,8 @@ class Monitor:
     def _warn_of(self, lost: list[UnitId]) -> bool:
         """Returns whether the alarm went out. Until it has, no unit is retired."""
         try:
-            self.host.alarms.sound(f"the {self.name} function has lost units", describe_lost(lost))
+            title = f"the {self.name} function has lost units"
+            self.host.alarms.ensure(title, describe_lost(lost))
         except Failure as failure:
             logger.error("cannot raise an alarm", cause=failure.cause)
             return False

@@ -18,10 +18,9 @@ from tablewatch.lambdas.telemetry import count, logger
 from tablewatch.model.errors import Failure, TransientError, as_failure
 from tablewatch.model.log import UnitId
 from tablewatch.notify.destinations import destinations
-from tablewatch.notify.former_pager import AlertsLeftOpen
 from tablewatch.notify.notifier import Notifier
 from tablewatch.pipeline.sns import WAKE
-from tablewatch.store.base import Conflict
+from tablewatch.store.base import Conflict, Missing
 from tablewatch.store.formats import DamagedState
 
 _SECONDS_TO_RECORD = 45
@@ -57,6 +56,9 @@ def _work(host: Host, event: Json, context: LambdaContext) -> Json:
         destinations(host.settings, deployment.secrets),
         os.environ.get("TABLEWATCH_REPORT_URL"),
         pause_after_timeout=_PAUSE_AFTER_TIMEOUT_SECONDS,
+        report_left_open=lambda unit, name, alerts: host.alarms.ensure(
+            f"destination `{name}` has alerts left open", alerts.cause, unit
+        ),
     )
     again, by_unit = [], defaultdict[UnitId, list[tuple[Json, WakeUp]]](list)
     for record in event["Records"]:
@@ -87,8 +89,8 @@ def _deliver(
                 passing.append(failure)
                 if unit in last_try:  # the dead letters' alarm is quiet if older ones set it off
                     host.alarms.sound(f"destination `{name}` is down", failure.cause, unit)
-            elif isinstance(failure, AlertsLeftOpen):
-                host.alarms.sound(f"destination `{name}` has alerts left open", failure.cause, unit)
+            elif isinstance(failure, DamagedState | Missing):
+                host.alarms.sound("the stored state is damaged", failure.cause, unit)
             else:
                 host.alarms.sound(f"destination `{name}` refuses messages", failure.cause, unit)
     except DamagedState as damage:

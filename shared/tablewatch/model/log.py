@@ -100,6 +100,9 @@ class Commit(Struct, kw_only=True):
     """When to run again without waiting for the schedule, after an error that may pass."""
     retries: int = 0
     """How many runs in a row have met such an error."""
+    repaired: bool = False
+    """Whether a repair may have dropped the end of an incident. The notifier then gets the next
+    entry even if it has no news, and closes what it still believes to be open."""
 
 
 class Cursor(Struct, order=True, frozen=True):

@@ -76,7 +76,7 @@ class Observation:
     keeps: list[str] = field(default_factory=list)
     """The blobs that the new memory refers to."""
     attachments: dict[str, str] = field(default_factory=dict)
-    """Blobs for the unit's exports, by the name that an export asks for."""
+    """Gzipped blobs for the unit's exports, by the name that an export asks for."""
     lineage: Lineage | None = None
     usage: Usage | None = None
     facts: dict[str, Any] = field(default_factory=dict)

@@ -36,10 +36,16 @@ class PagerTarget(Struct, frozen=True):
     key_digest: str
     """Shows whether the secret still holds the same key, without revealing it."""
 
+    @property
+    def place(self) -> str:
+        """Equal for two targets that reach the same alerts, whatever their secrets are called."""
+        return f"{self.options}/{self.key_digest}"
 
-def alert_key(environment: str, unit: UnitId, group: str) -> str:
-    """Identifies a group's alert at a pager."""
-    return "tablewatch-" + sha1(repr((environment, *unit, group)).encode()).hexdigest()
+
+def alert_key(environment: str, unit: UnitId, group: str, label: str) -> str:
+    """Identifies a group's alert at a pager. Alerts that version 0.1.0 opened have no label."""
+    parts = (environment, *unit, group, *([label] if label else []))
+    return "tablewatch-" + sha1(repr(parts).encode()).hexdigest()
 
 
 class Channel(Section):

@@ -2,22 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from time import monotonic
 
 from tablewatch.config.settings import Settings
 from tablewatch.credentials import Secrets
 from tablewatch.model.changes import Change, ChangeSet
-from tablewatch.model.clock import latest_plausible
+from tablewatch.model.clock import is_mistaken
 from tablewatch.model.errors import Failure, NoAnswer, TransientError
 from tablewatch.model.incidents import Incident
 from tablewatch.model.log import Entry, QueueItem, UnitId
 from tablewatch.notify.backlog import Backlog, Routed
-from tablewatch.notify.channel import ContentRefused, PagerTarget, PartlyRefused
+from tablewatch.notify.channel import ContentRefused, PartlyRefused, alert_key
 from tablewatch.notify.compose import Composer
 from tablewatch.notify.delivery_state import DeliveryState, Reason
-from tablewatch.notify.destinations import Destination
-from tablewatch.notify.former_pager import resolve_former_alerts
+from tablewatch.notify.destinations import BoundPager, Destination
+from tablewatch.notify.former_pager import AlertsLeftOpen, resolve_former_alerts
 from tablewatch.notify.hints import Hints
 from tablewatch.notify.message import Message
 from tablewatch.notify.recipients import Mailing
@@ -30,6 +30,9 @@ from tablewatch.store.journal import slug
 _UNTIMED_LEASE_SECONDS = 300
 _LEASE_MARGIN_SECONDS = 45
 _LONGEST_PAUSE_SECONDS = 3660
+
+ReportLeftOpen = Callable[[UnitId, str, AlertsLeftOpen], None]
+"""Tells a person of a destination's alerts. They are forgotten only once it has returned."""
 
 
 def delivery_states(store: Store) -> Documents[DeliveryState]:
@@ -51,12 +54,13 @@ class DeliveryContext:
     report_url: str | None
     deadline: float | None
     pause_after_timeout: float
+    report_left_open: ReportLeftOpen
 
 
 class Delivery:
     def __init__(self, context: DeliveryContext, destination: Destination) -> None:
-        self.warning: Failure | None = None
-        """Something that needs a person but holds up no message, such as a refused recipient."""
+        self.refusal: PartlyRefused | None = None
+        """It needs a person, but holds up no message."""
         self._context = context
         self._destination = destination
         self._name = f"{slug(context.unit)}/{destination.name}"
@@ -64,78 +68,101 @@ class Delivery:
         self._pauses = Documents(context.store, "pause", float, disposable=True)
         self._stored: Stored[DeliveryState] | None = None
         self._state = DeliveryState()
-        self._pager: PagerTarget | None = None
 
-    def catch_up(self, start: int) -> int:
+    def catch_up(self, start: int, served_before: bool) -> int:
         """Send what the entries after `start` call for. Returns the last that needs no more."""
-        store, deadline, backlog = (
-            self._context.store,
-            self._context.deadline,
-            self._context.backlog,
-        )
+        store, deadline = self._context.store, self._context.deadline
+        last, removed = self._context.backlog.queue[-1].number, self._destination.removed
+        if not removed:
+            self._require_no_pause()
+        elif (known := self._states.value(self._name)) and known.removed and not known.former:
+            return last
         seconds = deadline - monotonic() if deadline else _UNTIMED_LEASE_SECONDS
-        last = backlog.queue[-1].number
-        wait = (self._pauses.value(self._destination.name) or 0) - store.clock()
-        if 0 < wait <= _LONGEST_PAUSE_SECONDS:  # only a wrong clock could have written a longer one
-            raise TransientError("it is paused, after being busy or silent", retry_after=wait)
         with store.lease(self._name, seconds + _LEASE_MARGIN_SECONDS):
             self._stored = self._states.get(self._name)
             state = self._state = self._stored.value if self._stored else DeliveryState()
             if state.newest_entry > last:
                 return 0  # an overlapping delivery that saw more of the log has been here
-            state.start_after(start)
-            try:
-                self._close_former_alerts()
-                if self._destination.removed:
-                    return last
-                again = state.through == last and (state.waiting or state.resolvable)
-                for routed in backlog.after(last - 1 if again else state.through):
-                    self._send_incidents(routed)
-                held = self._send_changes()
-            except Failure as failure:
-                self._note(failure)
-                raise
-        return held.number - 1 if held else last - state.waiting
+            self._follow_pager()
+            if removed:
+                state.mark_removed(last)
+                self._save()
+                reached = last
+            else:
+                state.start_after(start)
+                reached = self._send_all(last, state_was_lost=served_before and not self._stored)
+            # This comes last, so that a former pager that is gone cannot hold up its successor.
+            self._resolve_former_alerts()
+        return reached
 
-    def _close_former_alerts(self) -> None:
+    def _send_all(self, last: int, state_was_lost: bool) -> int:
+        try:
+            # The last entry is read again, since a silence may have ended or a route changed.
+            for routed in self._context.backlog.after(min(self._state.through, last - 1)):
+                self._send_incidents(routed, state_was_lost)
+                state_was_lost = False
+            held = self._send_changes()
+        except Failure as failure:
+            self._note(failure)
+            raise
+        return held.number - 1 if held else last - self._state.waiting
+
+    @cached_property
+    def _pager(self) -> BoundPager | None:
+        pager = self._destination.pager
+        return pager.with_current_key() if pager else None
+
+    def _follow_pager(self) -> None:
         """Alerts stay open at a pager until resolved, even if the settings no longer name it."""
-        state, context, pager = self._state, self._context, self._destination.pager
-        if not state.alerts:
-            return
-        self._pager = pager.target() if pager else None
-        if pager and state.pager in (None, self._pager):
-            return
-        self._require_time()
-        self.warning = resolve_former_alerts(
-            state.pager, sorted(state.alerts), context.unit, context.secrets
-        )
-        state.forget_alerts()
-        self._save()
+        if self._state.alerts or self._state.told:
+            target = self._pager.target() if self._pager else None
+            if self._state.follow_pager(target, self._context.store.clock()):
+                self._save()
 
-    def _send_incidents(self, routed: Routed) -> None:
-        (entry, routings), state, pager = routed, self._state, self._destination.pager
+    def _resolve_former_alerts(self) -> None:
+        context = self._context
+        for former in list(self._state.former):
+            self._require_time()
+            now = context.store.clock()
+            if former.groups and (
+                left_open := resolve_former_alerts(former, context.unit, context.secrets, now)
+            ):
+                context.report_left_open(context.unit, self._destination.name, left_open)
+            self._state.record_former_resolved(former)
+            self._save()
+
+    def _send_incidents(self, routed: Routed, state_was_lost: bool) -> None:
+        (entry, routings), state, name = routed, self._state, self._destination.name
         here = {i: routing for i, routing in routings.items() if self._reaches(routing)}
         wanted = {i for i, routing in here.items() if not routing.silenced}
         repeat, composer = self._context.settings.repeat, self._composer(entry)
-        state.correct_times(latest_plausible(self._context.store.clock), entry.time)
+        clock = self._context.store.clock
+        state.correct_times(lambda stored: is_mistaken(stored, entry.time, clock), entry.time)
+        if state_was_lost and (older := state.assume_told(entry, here)) and self._pager:
+            state.assume_paged(older, name, self._pager.target())
         for due in state.due(entry, wanted, repeat):
             if due.reason is Reason.REMINDER and self._context.backlog.overtaken(due.members):
                 continue
-            if pager and not self._pager:
-                self._pager = pager.target()
-            if state.begin_send(entry, due, self._pager):
-                self._save()
             mentions = [m for i in due.news for m in self._mentions(here[i.id], i)]
             message = composer.incidents(due, state.told, state.threads(due), mentions)
+            opens_alert = False
+            if due.group and self._pager:
+                opens_alert = state.open_alert(due.group, name, self._pager.target())
+                message = replace(message, alert_key=self._alert_key(entry, due.group))
+            if state.begin_send(entry, due) or opens_alert:
+                self._save()
             state.record_sent(entry, due, self._send(message))
             self._save()
         state.finish(entry, wanted, silenced=here.keys() - wanted)
         for group in state.resolvable:
-            if pager:
+            if self._pager:
                 self._require_time()
-                pager.resolve(entry.unit, group)
+                self._pager.resolve(self._alert_key(entry, group))
             state.record_resolved(group)
         self._save()
+
+    def _alert_key(self, entry: Entry, group: str) -> str:
+        return alert_key(entry.environment, entry.unit, group, self._state.alert_label)
 
     def _send_changes(self) -> QueueItem | None:
         """Returns the first item whose changes must wait for a silence to end, if there is one."""
@@ -182,16 +209,22 @@ class Delivery:
     def _send(self, message: Message) -> str | None:
         self._require_time()
         message = replace(message, done=set(self._state.done))
+        send = self._pager.send if self._pager else self._destination.send
         try:
             try:
-                return self._destination.send(message)
+                return send(message)
             except ContentRefused:
-                return self._destination.send(message.brief())
+                return send(message.brief())
         except PartlyRefused as refusal:
-            self.warning = refusal
+            self.refusal = refusal
             return None
         finally:
             self._state.record_steps(message.done)
+
+    def _require_no_pause(self) -> None:
+        wait = (self._pauses.value(self._destination.name) or 0) - self._context.store.clock()
+        if 0 < wait <= _LONGEST_PAUSE_SECONDS:  # only a wrong clock could have written a longer one
+            raise TransientError("it is paused, after being busy or silent", retry_after=wait)
 
     def _require_time(self) -> None:
         if self._context.deadline and monotonic() > self._context.deadline:

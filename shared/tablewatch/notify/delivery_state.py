@@ -4,7 +4,7 @@ Nothing here does I/O. The field names of the structs are part of the stored for
 """
 
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum, auto
@@ -12,7 +12,7 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from tablewatch.model.findings import Finding, Key, Owner, Severity, Status
-from tablewatch.model.incidents import Closure, Ending, Incident
+from tablewatch.model.incidents import ERRORS, Closure, Ending, Incident
 from tablewatch.model.log import Entry
 from tablewatch.notify.channel import PagerTarget
 
@@ -100,6 +100,16 @@ class SentIncident(Struct, array_like=True, gc=False):
         )
 
 
+class FormerAlerts(Struct):
+    """Alerts that are still open at a pager to which the settings no longer point."""
+
+    pager: PagerTarget | None
+    label: str
+    groups: set[str]
+    since: float
+    """When that was noticed."""
+
+
 class DeliveryState(Struct, omit_defaults=True):
     """Only its own methods change its fields."""
 
@@ -118,6 +128,12 @@ class DeliveryState(Struct, omit_defaults=True):
     """The groups for which a pager may hold an open alert, which we must resolve."""
     pager: PagerTarget | None = None
     """Where those alerts are, so that they can be resolved after the settings have changed."""
+    alert_label: str = ""
+    """Part of those alerts' keys. It names the destination and the pager, so that resolving the
+    alerts of a renamed or replaced destination cannot resolve those of its successor."""
+    former: list[FormerAlerts] = []
+    removed: bool = False
+    """Whether the destination had left the settings when the unit's log was last delivered."""
     changes_through: int = 0
     """The last entry whose changed rows have been sent."""
     done: set[str] = set()
@@ -175,26 +191,68 @@ class DeliveryState(Struct, omit_defaults=True):
         return [last.thread for last in sent if last and last.thread]
 
     def start_after(self, number: int) -> None:
-        """Skip the entries from before the destination was added."""
-        self.through = max(self.through, number)
+        """Skip the entries from before the destination was added, or came back."""
+        self.through, self.removed = max(self.through, number), False
 
-    def correct_times(self, limit: datetime, time: datetime) -> None:
-        """Replace times after `limit`, which a wrong clock wrote and which would stop reminders."""
+    def mark_removed(self, last: int) -> None:
+        """It is owed nothing up to `last`. `told` is kept, in case it comes back."""
+        self.through, self.removed = max(self.through, last), True
+
+    def correct_times(self, is_wrong: Callable[[datetime], bool], time: datetime) -> None:
+        """Replace the times that a wrong clock wrote, which would stop reminders."""
         for sent in self.groups.values():
-            if sent.time > limit:
+            if sent.time > time and is_wrong(sent.time):
                 sent.time = time
 
-    def begin_send(self, entry: Entry, message: DueMessage, pager: PagerTarget | None) -> bool:
+    def assume_told(self, entry: Entry, routed: Container[str]) -> list[Incident]:
+        """For a state that replaces a lost one: the older incidents' ends must still be sent."""
+        incidents = [*entry.open, *(closure.incident for closure in entry.closed)]
+        older = [i for i in incidents if i.id in routed and i.opened_in <= self.through]
+        self.maybe_told.update((incident.id, entry.number) for incident in older)
+        return older
+
+    def assume_paged(self, incidents: list[Incident], destination: str, pager: PagerTarget) -> None:
+        """Each may have been sent as a failure or as an error, so both alerts may be open."""
+        for finding in (incident.beneath or incident.finding for incident in incidents):
+            for group in (finding.group or finding.key.check, ERRORS):
+                self.open_alert(group, destination, pager)
+
+    def begin_send(self, entry: Entry, message: DueMessage) -> bool:
         """Note what would need closing if the send arrived though it seemed to fail.
 
         Returns whether that changed the state, which must then be saved before the send.
         """
-        before = len(self.maybe_told), len(self.alerts), self.pager
+        before = len(self.maybe_told)
         self.maybe_told.update((i.id, entry.number) for i in message.news if i.id not in self.told)
-        if message.group and pager:
-            self.alerts.add(message.group)
+        return len(self.maybe_told) != before
+
+    def open_alert(self, group: str, destination: str, pager: PagerTarget) -> bool:
+        """Like `begin_send`, for the alert that a pager will keep open."""
+        if not self.alerts:
+            self.alert_label = f"{destination}/{pager.place}"
+        is_new = group not in self.alerts
+        self.alerts.add(group)
+        self.pager = pager
+        # The settings may have gone back to a former pager, whose alert is then in use again.
+        for former in self.former:
+            if former.label == self.alert_label:
+                former.groups.discard(group)
+        return is_new
+
+    def follow_pager(self, pager: PagerTarget | None, now: float) -> bool:
+        """If the destination now leads to another pager or to none, set the open alerts aside.
+
+        It then starts again from the open incidents. Returns whether that was so.
+        """
+        if pager and self.alerts and (not self.pager or self.pager.place == pager.place):
             self.pager = pager
-        return (len(self.maybe_told), len(self.alerts), self.pager) != before
+            return False
+        if self.alerts:
+            self.former.append(FormerAlerts(self.pager, self.alert_label, self.alerts, now))
+        elif not (pager and self.told):  # with both, a destination of another type became a pager
+            return False
+        self.told, self.maybe_told, self.groups, self.alerts, self.pager = {}, {}, {}, set(), None
+        return True
 
     def record_sent(self, entry: Entry, message: DueMessage, thread: str | None) -> None:
         self.done = set()
@@ -218,10 +276,8 @@ class DeliveryState(Struct, omit_defaults=True):
     def record_resolved(self, group: str) -> None:
         self.alerts.remove(group)
 
-    def forget_alerts(self) -> None:
-        """The pager has been replaced, so its successor starts from the open incidents."""
-        self.told, self.maybe_told, self.groups, self.alerts, self.pager = {}, {}, {}, set(), None
-        self.waiting = True
+    def record_former_resolved(self, former: FormerAlerts) -> None:
+        self.former.remove(former)
 
     def finish(self, entry: Entry, wanted: Container[str], silenced: Container[str] = ()) -> None:
         """Move past the entry, noting what changed without being news, such as a column less."""

@@ -9,11 +9,10 @@ from tablewatch.config.fields import listed
 from tablewatch.config.nodes import Node
 from tablewatch.config.settings import Settings
 from tablewatch.credentials import Secret, Secrets
-from tablewatch.model.log import UnitId
-from tablewatch.notify.channel import Channel, Pager, PagerTarget, Sender, alert_key
+from tablewatch.notify.channel import Channel, Pager, PagerTarget, Sender
 from tablewatch.notify.channels import CHANNELS
 from tablewatch.notify.channels.console import Console
-from tablewatch.notify.message import Audience
+from tablewatch.notify.message import Audience, Message
 from tablewatch.notify.routes import defaults
 
 TERMINAL, _CONSOLE, _MONITORS = "(terminal)", "(console)", "(monitors)"
@@ -25,13 +24,23 @@ class BoundPager:
 
     channel: Pager
     secret: Secret
-    environment: str
+
+    def with_current_key(self) -> "BoundPager":
+        """Reads the secret past any cache, and keeps to that value.
+
+        Otherwise an alert could be recorded under one key, and opened or resolved with another.
+        """
+        text = self.secret.fetch(self.secret.name, True)
+        return BoundPager(self.channel, Secret(self.secret.name, lambda name, fresh: text))
 
     def target(self) -> PagerTarget:
         return self.channel.target(self.secret)
 
-    def resolve(self, unit: UnitId, group: str) -> None:
-        self.channel.resolve(alert_key(self.environment, unit, group), self.secret)
+    def send(self, message: Message) -> str | None:
+        return self.channel.send(message, self.secret)
+
+    def resolve(self, key: str) -> None:
+        self.channel.resolve(key, self.secret)
 
 
 @dataclass(frozen=True)
@@ -94,7 +103,7 @@ def destinations(settings: Settings, secrets: Secrets, consoles: bool = True) ->
 
 def destination(name: str, channel: Channel, secrets: Secrets) -> Destination:
     secret = secrets.of(name, channel.secret)
-    pager = BoundPager(channel, secret, secrets.environment) if isinstance(channel, Pager) else None
+    pager = BoundPager(channel, secret) if isinstance(channel, Pager) else None
     return Destination(name, partial(channel.send, secret=secret), channel.audience, pager=pager)
 
 

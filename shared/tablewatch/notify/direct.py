@@ -4,12 +4,13 @@ from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import datetime
 
-from tablewatch.model.errors import Failure, TransientError
+from tablewatch.model.errors import Failure, NoAnswer, TransientError
 from tablewatch.model.log import Entry, UnitId
 from tablewatch.notify.destinations import TERMINAL, Destination
 from tablewatch.notify.notifier import Notifier, UnitDelivery
 
-_MAX_FAILURES_IN_A_ROW = 2
+_MAX_TIMEOUTS_IN_A_ROW = 2
+"""Only timeouts count. Other failures are quick, and may be about one unit's message alone."""
 
 
 class DirectTopic:
@@ -24,14 +25,15 @@ class DirectTopic:
         self._now = now
         self._threads: dict[str, ThreadPoolExecutor] = {}
         self._under_way: dict[UnitId, tuple[UnitDelivery, list[Future[None]]]] = {}
-        self._failures_in_a_row = Counter[str]()
+        self._timeouts_in_a_row = Counter[str]()
         self._troubles: dict[tuple[UnitId, str], Failure] = {}
 
     def publish(self, entry: Entry) -> None:
         self.wake(entry.unit)
 
     def wake(self, unit: UnitId) -> None:
-        self._finish(unit)
+        while unit in self._under_way:
+            self._finish(unit)
         if not (work := self._notifier.prepare(unit, self._now)):
             return
         sends = []
@@ -47,23 +49,25 @@ class DirectTopic:
 
     def finish(self) -> dict[tuple[UnitId, str], Failure]:
         """Wait for every send. Returns what went wrong, by unit and destination."""
-        for unit in list(self._under_way):
-            self._finish(unit)
+        while self._under_way:
+            self._finish(next(iter(self._under_way)))
         return self._troubles
 
     def _serve(self, work: UnitDelivery, destination: Destination) -> None:
         name = destination.name
-        if self._failures_in_a_row[name] >= _MAX_FAILURES_IN_A_ROW:
+        if self._timeouts_in_a_row[name] >= _MAX_TIMEOUTS_IN_A_ROW:
             work.troubles[name] = TransientError("it is down, so its messages wait for a later run")
             return
         work.serve(destination)
-        failed = isinstance(work.troubles.get(name), TransientError)
-        self._failures_in_a_row[name] = self._failures_in_a_row[name] + 1 if failed else 0
+        timed_out = isinstance(work.troubles.get(name), NoAnswer)
+        self._timeouts_in_a_row[name] = self._timeouts_in_a_row[name] + 1 if timed_out else 0
 
     def _finish(self, unit: UnitId) -> None:
-        if unit in self._under_way:
-            work, sends = self._under_way.pop(unit)
-            for send in sends:
-                send.result()
-            self._troubles |= {(unit, name): failure for name, failure in work.troubles.items()}
-            work.finish()
+        work, sends = self._under_way.pop(unit)
+        for send in sends:
+            send.result()
+        if work.was_overtaken():  # by another command, which ran the unit while we were sending
+            self.wake(unit)
+            return
+        self._troubles |= {(unit, name): failure for name, failure in work.troubles.items()}
+        work.finish()

@@ -79,6 +79,8 @@ class Message:
     links: list[Link] = field(default_factory=list)
     mentions: list[Mention] = field(default_factory=list)
     group: str | None = None
+    alert_key: str | None = None
+    """For a pager: the alert that the message opens or updates."""
     quiet: bool = False
     """Whether it tells of nothing new or worse, as a reminder does."""
     threads: list[str] = field(default_factory=list)

@@ -9,8 +9,9 @@ from tablewatch.credentials import Secrets
 from tablewatch.model.errors import Failure, as_failure
 from tablewatch.model.log import NOTIFIER, Cursor, QueueItem, UnitId
 from tablewatch.notify.backlog import Backlog
-from tablewatch.notify.delivery import Delivery, DeliveryContext
+from tablewatch.notify.delivery import Delivery, DeliveryContext, ReportLeftOpen
 from tablewatch.notify.destinations import Destination, is_built_in, removed_destination
+from tablewatch.notify.former_pager import AlertsLeftOpen
 from tablewatch.notify.hints import Hints
 from tablewatch.notify.recipients import Mailing, MonitorEdits, stored_edits
 from tablewatch.notify.routes import Router
@@ -18,6 +19,10 @@ from tablewatch.notify.silences import active_silences
 from tablewatch.store.base import Missing
 from tablewatch.store.documents import Documents
 from tablewatch.store.journal import Journal, pending, slug
+
+
+def _keep_as_trouble(unit: UnitId, destination: str, alerts: AlertsLeftOpen) -> None:
+    raise alerts
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class Notifier:
     """False for a local run that only prints. What destinations are owed then stays queued."""
     pause_after_timeout: float = 0
     """How many seconds to leave a destination alone after it has not answered in time."""
+    report_left_open: ReportLeftOpen = _keep_as_trouble
 
     def deliver(
         self, unit: UnitId, now: datetime, deadline: float | None = None
@@ -69,6 +75,7 @@ class Notifier:
             report_url=settings.report_url or self.report_url,
             deadline=deadline,
             pause_after_timeout=self.pause_after_timeout,
+            report_left_open=self.report_left_open,
         )
         return UnitDelivery(self, context, cursors.get(NOTIFIER, Cursor()).number)
 
@@ -84,22 +91,27 @@ class UnitDelivery:
         self._queue = queue = context.backlog.queue
         self._reached: dict[str, int] = {}
         # The stored name of this record is from before it had a plainer one.
-        self._all_starts = Documents(context.store, "roster", dict[str, int], disposable=True)
-        self._starts = self._all_starts.update(slug(context.unit), self._with_new_destinations)
+        starts = Documents(context.store, "roster", dict[str, int], disposable=True)
+        self._starts = starts.update(slug(context.unit), self._with_new_destinations)
         present = notifier.destinations
         self.destinations = [d for d in present if _has_changes(queue) or not d.for_monitors]
         if notifier.delivers:
             gone = self._starts.keys() - {destination.name for destination in present}
-            self.destinations += map(removed_destination, sorted(gone))
+            self.destinations += [
+                removed_destination(n) for n in sorted(gone) if not is_built_in(n)
+            ]
 
     def serve(self, destination: Destination) -> None:
         name, delivery = destination.name, Delivery(self._context, destination)
+        start = self._starts[name]
         try:
-            self._reached[name] = delivery.catch_up(max(self._starts[name], self._delivered))
+            self._reached[name] = delivery.catch_up(
+                max(start, self._delivered), served_before=start < self._delivered
+            )
         except Exception as error:
             self.troubles[name] = as_failure(error)
-        if delivery.warning:
-            self.troubles[name] = delivery.warning
+        if delivery.refusal:
+            self.troubles.setdefault(name, delivery.refusal)
 
     def finish(self) -> None:
         """Let go of the entries that every destination has finished with."""
@@ -108,25 +120,28 @@ class UnitDelivery:
         reached = min(each, default=self._queue[-1].number)
         if not self._notifier.delivers:
             reached = min(reached, self._before_first_owed())
-        if gone := {d.name for d in self.destinations if d.removed and self._reached.get(d.name)}:
-            self._all_starts.update(
-                slug(unit),
-                lambda starts: {n: s for n, s in (starts or {}).items() if n not in gone},
-            )
         if reached > self._delivered:
             journal.advance(unit, NOTIFIER, Cursor(reached))
 
     def was_overtaken(self) -> bool:
-        """Whether an entry was missing because an overlapping delivery had finished with it."""
+        """Whether a file was missing only because it has left the queue in the meantime."""
         if not any(isinstance(trouble, Missing) for trouble in self.troubles.values()):
             return False
-        cursors = self._notifier.journal.cursors(self._context.unit)
-        return cursors.get(NOTIFIER, Cursor()).number > self._delivered
+        journal, unit = self._notifier.journal, self._context.unit
+        head = journal.head(unit)
+        queued = head.value.queues.get(NOTIFIER, []) if head else []
+        return any(item not in queued for item in self._queue)
 
     def _with_new_destinations(self, starts: dict[str, int] | None) -> dict[str, int]:
-        """The entry after which each destination reads. A new one starts from the latest."""
-        start = self._queue[-1].number - 1 if starts else 0
-        return {d.name: start for d in self._notifier.destinations} | (starts or {})
+        """The entry after which each destination reads. A new one starts from the latest.
+
+        The unit's first destinations also get what earlier runs were asked to send.
+        """
+        starts, first = starts or {}, self._queue[-1]
+        if all(map(is_built_in, starts)):
+            first = next((item for item in self._queue if item.delivers), first)
+        start = first.number - 1 if starts else 0
+        return {d.name: start for d in self._notifier.destinations} | starts
 
     def _before_first_owed(self) -> int:
         """How far a run that only prints may move the cursor that all destinations share."""

@@ -20,16 +20,25 @@ from tablewatch.model.results import Result
 from tablewatch.model.units import RESULTS, Observation, Progress, Unit
 from tablewatch.pipeline.exports import ENTRY, exports_of
 from tablewatch.pipeline.results import result_rows
-from tablewatch.store.base import Missing
+from tablewatch.store.base import Conflict, Missing, Store
 from tablewatch.store.formats import DamagedState, pack, pack_lines
-from tablewatch.store.journal import Journal, pending
+from tablewatch.store.journal import Journal, pending, slug
 
 DAMAGED_MEMORY = "damaged_memory"
-"""A key of `details` in the error of a unit that cannot read its memory."""
+"""In the `details` of a unit that cannot read its memory: the blob, and its `content_digest`."""
 
 _EXPORTS_HELD_FOR = timedelta(days=1)
 _MESSAGES_HELD_FOR = timedelta(days=30)
+_MESSAGES_ALWAYS_HELD = 100
+"""However old they look, since a wrong clock makes all of them look old."""
 _FIRST_RETRY = timedelta(minutes=1)
+
+
+def content_digest(store: Store, blob: str) -> str:
+    try:
+        return sha1(store.read_blob(blob)).hexdigest()
+    except Missing:
+        return ""
 
 
 @dataclass(frozen=True)
@@ -68,6 +77,10 @@ class Attempt:
         self._token = uuid4().hex[:12]
         self._unwritten: dict[str, bytes] = {}
         self._entry = journal.latest(self.head.value) if self.head else None
+        if not self.head:
+            name = slug(unit.id)
+            reached = max(journal.number_in_cursors(name), journal.number_in_blobs(name))
+            journal.require_record(name, None, reached)
 
     def is_superseded(self, due: datetime) -> bool:
         """Whether a run at or after `due` is already committed."""
@@ -75,10 +88,14 @@ class Attempt:
             return False
         return self.head.value.time >= due and not self._is_mistaken(self.head.value.time)
 
-    @property
-    def memory_location(self) -> str | None:
-        blob = self.head and self.head.value.memory
-        return self._journal.store.location(blob) if blob else None
+    def explain(self, damage: DamagedState) -> tuple[DamagedState, dict[str, list[str]]]:
+        """For damage that the unit met: an error that names the file, and details for `repair`."""
+        if not (self.head and (memory := self.head.value.memory)):
+            return damage, {}
+        blobs = {self.location(blob): blob for blob in self.head.value.keeps}
+        blob = blobs.get(damage.location or "", memory)
+        details = {DAMAGED_MEMORY: [blob, content_digest(self._journal.store, blob)]}
+        return DamagedState(damage.location or self.location(memory)), details
 
     @cached_property
     def incidents(self) -> Mapping[Key, Incident]:
@@ -92,7 +109,7 @@ class Attempt:
         if not (self.head and self.head.value.memory):
             return None
         if not (data := self.read(self.head.value.memory)):
-            raise DamagedState(self.memory_location)
+            raise DamagedState(self.location(self.head.value.memory))
         return data
 
     def read(self, blob: str, start: int = 0, end: int | None = None) -> bytes:
@@ -101,6 +118,8 @@ class Attempt:
         try:
             return self._journal.store.read_blob(blob, start, end)
         except Missing:
+            if self._journal.head(self._unit.id) != self.head:  # a dry run holds no lease
+                raise Conflict(f"another run of {self._unit.id} has replaced its state") from None
             raise DamagedState(self.location(blob)) from None
 
     def location(self, blob: str) -> str:
@@ -163,7 +182,7 @@ class Attempt:
     def _commit(self, outcome: Outcome, retired: bool) -> Commit:
         entry, observation = outcome.entry, outcome.observation
         previous = self.head.value if self.head else None
-        blobs = observation.attachments | {ENTRY: self.write(ENTRY, pack(entry))}
+        blobs = dict(observation.attachments)
         if outcome.results:
             blobs[RESULTS] = self.write(RESULTS, pack_lines(outcome.results))
         memory, keeps = (previous.memory, previous.keeps) if previous else (None, [])
@@ -171,6 +190,8 @@ class Attempt:
             keeps = observation.keeps
             if not observation.memory or observation.memory != self.memory:
                 memory = self.write("memory", observation.memory) if observation.memory else None
+        # The entry is written last, so `repair` knows that an attempt with an entry is complete.
+        blobs[ENTRY] = self.write(ENTRY, pack(entry))
         time = self.time
         if previous and not self._is_mistaken(previous.time):
             time = max(previous.time, time)
@@ -215,20 +236,21 @@ class Attempt:
         `keep_all` is for a retired unit, whose own exports go on if it comes back.
         """
         news = blobs[ENTRY] if entry.has_news else None
-        shares = {TOPIC: news, NOTIFIER: news}
+        shares = {TOPIC: news, NOTIFIER: blobs[ENTRY] if previous and previous.repaired else news}
         exports = exports_of(self._unit, self._journal.store)
         shares |= {export.name: blobs.get(export.attachment) for export in exports}
         if previous and keep_all:
             shares = dict.fromkeys(previous.queues) | shares
         cursors = self._journal.cursors(entry.unit) if previous else {}
+        reached = max((cursor.number for cursor in cursors.values()), default=0)
+        self._journal.require_record(slug(entry.unit), self.head, reached)
         queues = {name: pending(previous, cursors, name) if previous else [] for name in shares}
         for name in (export.name for export in exports if export.delivery and not self._delivers):
             queues[name] = [p for p in queues[name] if time - p.time < _EXPORTS_HELD_FOR]
         # A laptop may never send. The latest item is enough to end what a destination was told.
-        held = queues[NOTIFIER]
-        queues[NOTIFIER] = [
-            p for p in held if p.delivers or time - p.time < _MESSAGES_HELD_FOR or p is held[-1]
-        ]
+        older, recent = queues[NOTIFIER], -_MESSAGES_ALWAYS_HELD
+        kept = [p for p in older[:recent] if p.delivers or time - p.time < _MESSAGES_HELD_FOR]
+        queues[NOTIFIER] = kept + older[recent:]
         for name, blob in shares.items():
             if blob:
                 rows = [entry.changes.blob] if entry.changes and name == NOTIFIER else []

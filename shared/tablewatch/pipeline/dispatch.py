@@ -8,7 +8,7 @@ from tablewatch.model.clock import is_mistaken
 from tablewatch.model.log import HISTORY, NOTIFIER, NOUNS, TOPIC, Commit, UnitId
 from tablewatch.model.units import Listing, Unit
 from tablewatch.model.words import count, some
-from tablewatch.store.journal import Journal, slug, undelivered
+from tablewatch.store.journal import Journal, pending, slug, undelivered
 
 KEEP_RETIRED = timedelta(days=35)
 """How long a unit that has left the config keeps its state, in case it comes back."""
@@ -33,7 +33,11 @@ class Agenda:
     """The units that have just left the config, if they are so many that it may be a mistake."""
 
 
-def agenda(journal: Journal, monitor: str, listing: Listing, now: datetime) -> Agenda:
+def agenda(
+    journal: Journal, monitor: str, listing: Listing, now: datetime, sends: bool = False
+) -> Agenda:
+    """`sends` is for a local run with `--send`, which owes what earlier runs only printed."""
+    left_over = pending if sends else undelivered
     heads = {commit.unit: commit for commit in journal.heads(monitor)}
     cursors = journal.all_cursors(monitor)
     listed = {unit.id: unit for unit in listing.units}
@@ -42,7 +46,7 @@ def agenda(journal: Journal, monitor: str, listing: Listing, now: datetime) -> A
         for unit, commit in heads.items()
         # Only its own config could finish a unit's own exports.
         for consumer in (commit.queues if unit in listed else (TOPIC, NOTIFIER, *HISTORY))
-        if undelivered(commit, cursors[slug(unit)], consumer)
+        if left_over(commit, cursors[slug(unit)], consumer)
     }
     start = {}
     for unit in listing.units:

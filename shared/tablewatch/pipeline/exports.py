@@ -5,6 +5,7 @@ from functools import partial
 from tablewatch.model.log import HISTORY, Cursor, QueueItem, UnitId
 from tablewatch.model.units import RESULTS, Export, ExportBatch, Unit
 from tablewatch.store.base import Store
+from tablewatch.store.formats import check_integrity, reading
 from tablewatch.store.history import Filed, day_of
 from tablewatch.store.journal import Journal, slug
 
@@ -31,6 +32,8 @@ def export_item(
         journal.advance(unit, export.name, Cursor(cursor.number, position))
 
     data = journal.store.read_blob(item.blob)
+    with reading(journal.store.location(item.blob)):
+        check_integrity(data)
     export.send(ExportBatch(item.number, item.time, data, cursor.position, advance))
     journal.advance(unit, export.name, done := Cursor(item.number))
     return done

@@ -12,7 +12,7 @@ from tablewatch.model.errors import Failure, TransientError, as_failure
 from tablewatch.model.findings import Severity, recovery, unknown
 from tablewatch.model.log import NOTIFIER, NOUNS, TOPIC, Commit, Cursor, Entry, UnitId
 from tablewatch.model.units import Observation, Progress, Retry, Run, Unit, no_progress
-from tablewatch.pipeline.attempt import DAMAGED_MEMORY, Attempt, Outcome
+from tablewatch.pipeline.attempt import Attempt, Outcome
 from tablewatch.pipeline.dispatch import has_expired
 from tablewatch.pipeline.exports import export_item, exports_of
 from tablewatch.store.documents import DamagedRecord
@@ -162,10 +162,9 @@ def _observations(unit: Unit, run: Attempt) -> Iterator[Observation]:
                 observation.findings.append(recovery(key, "runs again"))
             yield observation
     except Exception as error:
-        failure, details = as_failure(error), {}
+        failure, details = as_failure(error), dict[str, list[str]]()
         if isinstance(failure, DamagedState) and not isinstance(failure, DamagedRecord):
-            failure = DamagedState(failure.location or run.memory_location)
-            details = {DAMAGED_MEMORY: True}
+            failure, details = run.explain(failure)
         finding = unknown(key, failure, Severity.CRITICAL, unit.owner)
         finding.noun, finding.relation = NOUNS[unit.id.monitor], unit.relation
         finding.details = details

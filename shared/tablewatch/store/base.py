@@ -12,6 +12,8 @@ from tablewatch.store.formats import unpack
 
 T = TypeVar("T")
 
+_LONGEST_LEASE_SECONDS = 3600
+
 
 class Record(NamedTuple):
     value: bytes
@@ -68,7 +70,15 @@ class Store(ABC):
         return {name: self._in_force(held) for name, held in self.scan("lease", prefix).items()}
 
     def _in_force(self, lease: Record) -> bool:
-        return float(lease.value) > self.clock()
+        """A lease that is damaged, or that a wrong clock wrote, would otherwise never end."""
+        try:
+            return 0 < float(lease.value) - self.clock() <= _LONGEST_LEASE_SECONDS
+        except ValueError:
+            return False
+
+    def set_aside_damaged_records(self) -> str | None:
+        """Where all records are in one file: if it is unreadable, move it and say where to."""
+        return None
 
     def location(self, key: str) -> str:
         """Where a person would find the blob."""

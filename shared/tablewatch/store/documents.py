@@ -38,13 +38,23 @@ class Documents(Generic[T]):
     """Whether a damaged record may simply be deleted, since nothing is lost without it."""
 
     def get(self, name: str) -> Stored[T] | None:
-        for _ in range(_TRIES - 1):
-            with suppress(Missing):  # replaced between reading the record and reading its blob
-                return self._get(name)
-        try:
-            return self._get(name)
-        except Missing:
-            raise DamagedRecord(self._location(name)) from None
+        record = self.store.get(self.kind, name)
+        while record:
+            try:
+                return Stored(self._decode(record), record.version)
+            except Missing:
+                # Unless it was replaced between reading the record and reading its blob.
+                if (latest := self.store.get(self.kind, name)) != record:
+                    record = latest
+                    continue
+                location: str | None = self.store.location(record.version)
+            except DamagedState as damage:
+                location = damage.location
+            if not self.disposable:
+                raise DamagedRecord(location or self.location(name))
+            self.store.delete(self.kind, name, record.version)
+            break
+        return None
 
     def value(self, name: str) -> T | None:
         stored = self.get(name)
@@ -86,21 +96,13 @@ class Documents(Generic[T]):
             self.store.delete(self.kind, name, stored.version)
             self._discard(stored)
 
-    def _get(self, name: str) -> Stored[T] | None:
-        if not (record := self.store.get(self.kind, name)):
-            return None
-        try:
-            if record.version.startswith(_SPILLED):
-                return Stored(self.store.read(record.version, self.shape), record.version)
-            return Stored(unpack(record.value, self.shape), record.version)
-        except DamagedState as damage:
-            if not self.disposable:
-                raise DamagedRecord(damage.location or self._location(name)) from None
-        self.store.delete(self.kind, name, record.version)
-        return None
-
-    def _location(self, name: str) -> str:
+    def location(self, name: str) -> str:
         return f"the `{self.kind}` record of {name}"
+
+    def _decode(self, record: Record) -> T:
+        if record.version.startswith(_SPILLED):
+            return self.store.read(record.version, self.shape)
+        return unpack(record.value, self.shape)
 
     def _discard(self, old: Stored[T] | None) -> None:
         if old and old.version.startswith(_SPILLED):
@@ -111,7 +113,7 @@ class Documents(Generic[T]):
 def delete_damaged(store: Store, kind: str, prefix: str = "") -> bool:
     """Delete the records that cannot be read. Returns whether there were any."""
     records, readable = store.scan(kind, prefix), Documents(store, kind, object).scan(prefix)
-    for name in records.keys() - readable.keys():
+    for name in sorted(records.keys() - readable.keys()):
         store.delete(kind, name, records[name].version)
     return bool(records.keys() - readable.keys())
 

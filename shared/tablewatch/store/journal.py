@@ -5,15 +5,33 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from hashlib import sha1
+from typing import NamedTuple
 
 from tablewatch.model.errors import Failure
 from tablewatch.model.lineage import Lineage
 from tablewatch.model.log import NOTIFIER, Commit, Cursor, Entry, QueueItem, UnitId
 from tablewatch.store.base import Missing, Store
-from tablewatch.store.documents import Documents, Stored, sweep_spills
+from tablewatch.store.documents import DamagedRecord, Documents, Stored, sweep_spills
 from tablewatch.store.formats import DamagedState
 
 Cursors = dict[str, Cursor]
+
+_BLOB_KEY = re.compile(r"state/[^/]+/\d{10}-[^-/]+-.+")
+
+
+class BlobKey(NamedTuple):
+    """The parts of a key that `Journal.blob_key` made."""
+
+    slug: str
+    number: int
+    attempt: str
+    name: str
+
+    @classmethod
+    def parse(cls, key: str) -> "BlobKey":
+        _, unit, file = key.split("/", 2)
+        number, attempt, name = file.split("-", 2)
+        return cls(unit, int(number), attempt, name)
 
 
 def slug(unit: UnitId) -> str:
@@ -47,13 +65,43 @@ class Journal:
 
     def damaged_commits(self) -> list[Failure]:
         """An error for each record that `heads` leaves out."""
-        damaged: list[Failure] = []
-        for name in self.store.scan("commit").keys() - self.commits.scan().keys():
+        cursors, damaged = self.all_cursors(""), list[Failure]()
+        for name in sorted({*cursors, *self.store.scan("commit")} - self.commits.scan().keys()):
             try:
-                self.commits.get(name)
+                self.require_record(name, self.commits.get(name), self.number_in_cursors(name))
             except DamagedState as damage:
                 damaged.append(damage)
         return damaged
+
+    def slugs(self, monitor: str) -> list[str]:
+        """Of every unit that has left a trace, even if its record is gone."""
+        in_blobs = {blob.split("/")[1] for blob in self.store.list_blobs("state/")}
+        names = {*self.store.scan("commit", monitor), *self.all_cursors(monitor), *in_blobs}
+        return sorted(name for name in names if name.startswith(monitor))
+
+    def blobs(self, name: str) -> list[str]:
+        """By the unit's slug. Files that others have put in the folder are left out."""
+        return list(filter(_BLOB_KEY.fullmatch, self.store.list_blobs(f"state/{name}/")))
+
+    def number_in_cursors(self, name: str) -> int:
+        """The last commit that a consumer has finished with."""
+        return max((c.number for c in self.all_cursors(f"{name}/")[name].values()), default=0)
+
+    def number_in_blobs(self, name: str) -> int:
+        """The last commit that its blobs prove. The newest may be of an attempt that died."""
+        return max((BlobKey.parse(blob).number - 1 for blob in self.blobs(name)), default=0)
+
+    def require_record(self, name: str, head: Stored[Commit] | None, reached: int) -> None:
+        """Raises `DamagedRecord` if the record is gone, or older than commit number `reached`.
+
+        Going on would use the numbers again, and consumers would skip those commits as done.
+        """
+
+        def is_older(record: Stored[Commit] | None) -> bool:
+            return (record.value.number if record else 0) < reached
+
+        if is_older(head) and is_older(self.commits.get(name)):  # another run may have committed
+            raise DamagedRecord(self.commits.location(name))
 
     def commit(self, commit: Commit, previous: Stored[Commit] | None) -> Stored[Commit]:
         return self.commits.put(slug(commit.unit), commit, previous)

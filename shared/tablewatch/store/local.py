@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from hashlib import sha1
 from pathlib import Path
 from uuid import uuid4
@@ -14,6 +14,7 @@ from tablewatch.store.formats import DamagedState
 
 _TABLE = """CREATE TABLE IF NOT EXISTS records
     (kind TEXT, name TEXT, value BLOB, version TEXT, PRIMARY KEY (kind, name))"""
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class LocalStore(Store):
@@ -67,6 +68,14 @@ class LocalStore(Store):
     def location(self, key: str) -> str:
         return str(self._folder / key)
 
+    def set_aside_damaged_records(self) -> str | None:
+        if not self._database.exists():
+            return None
+        with suppress(DamagedState), self._connected() as db:
+            if db.execute("PRAGMA quick_check").fetchone() == ("ok",):
+                return None
+        return str(self._database.replace(self._database.with_suffix(".damaged")))
+
     def list_blobs(self, folder: str) -> list[str]:
         files = (path for path in (self._folder / folder).rglob("[!.]*") if path.is_file())
         return sorted(path.relative_to(self._folder).as_posix() for path in files)
@@ -111,4 +120,6 @@ class LocalStore(Store):
         try:
             yield
         except (OSError, sqlite3.Error) as error:
+            if getattr(error, "sqlite_errorcode", None) in _DAMAGED:
+                raise DamagedState(str(self._database)) from None
             raise Failure(f"cannot use the state in {self._folder}: {error}") from None

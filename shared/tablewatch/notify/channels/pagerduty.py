@@ -8,7 +8,7 @@ from tablewatch.credentials import Credential, Secret
 from tablewatch.credentials.redaction import excerpt
 from tablewatch.model.errors import Unauthorized
 from tablewatch.model.findings import Severity
-from tablewatch.notify.channel import ContentRefused, Pager, PagerTarget, alert_key
+from tablewatch.notify.channel import ContentRefused, Pager, PagerTarget
 from tablewatch.notify.message import Message
 from tablewatch.notify.text import clip, plain_text
 
@@ -32,9 +32,8 @@ class PagerDuty(Pager):
             "custom_details": {"details": details} | dict(message.facts),
         }
         links = [{"href": link.href, "text": link.label} for link in message.links if link.href]
-        if message.group:
+        if key := message.alert_key:
             payload["severity"] = "critical" if message.severity is Severity.CRITICAL else "warning"
-            key = alert_key(message.environment, message.unit, message.group)
             event = {"event_action": "trigger", "dedup_key": key, "client": "tablewatch"}
             self._post("enqueue", event | {"payload": payload, "links": links}, secret)
         elif message.changes or any(t["state"] == "opened" for t in message.transitions()):

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from tablewatch.aws import AwsFailure, client, explained
 from tablewatch.credentials import Secret
-from tablewatch.model.errors import Failure, TransientError
+from tablewatch.model.errors import Failure, NoAnswer, TransientError
 from tablewatch.notify.channel import ContentRefused
 from tablewatch.notify.mail.transport import MAX_BYTES, Write
 
 _SIMULATOR = "success@simulator.amazonses.com"
 _PASSING = re.compile(r"Throttl|TooMany|LimitExceeded|Timeout|Connection|Internal|Unavailable|^5")
+_TIMEOUTS = ("ConnectTimeoutError", "ReadTimeoutError")
 _BAD_CONTENT = ("MessageRejected", "BadRequestException")
 
 
@@ -47,6 +48,8 @@ class Ses:
             with explained("send mail through SES"):
                 ses.send_email(Destination={"ToAddresses": to}, Content={"Raw": {"Data": mail}})
         except AwsFailure as error:
+            if error.code in _TIMEOUTS:
+                raise NoAnswer(error.cause, error.detail) from None
             if _PASSING.search(error.code):
                 raise TransientError(error.cause, error.detail) from None
             if "not verified" in error.detail:
