@@ -6,7 +6,7 @@ import sys
 import pytest
 
 
-@pytest.mark.parametrize("command", ["status", "history", "silence list"])
+@pytest.mark.parametrize("command", ["status", "history", "silence list", "report"])
 def test_a_command_that_needs_no_config_loads_no_validator(laptop, command):
     laptop.check("silver_tables: [t]")
     arguments = [sys.executable, "-X", "importtime", "-m", "tablewatch", *command.split()]

@@ -68,7 +68,7 @@ class Cloud:
         faults.call("sqs", "wake", "", partial(self._enqueue, MessageBody), aws_failure)
 
     def change_message_visibility(self, *, QueueUrl, ReceiptHandle, VisibilityTimeout):
-        hide = partial(self._hide, ReceiptHandle, VisibilityTimeout)
+        hide = partial(self._hide, int(ReceiptHandle), VisibilityTimeout)
         faults.call("sqs", "put off", VisibilityTimeout, hide, aws_failure)
 
     def get_secret_value(self, *, SecretId):
@@ -129,13 +129,13 @@ class Cloud:
             message.receives += 1
             self._hide(id, VISIBILITY_TIMEOUT)
             attributes = {"ApproximateReceiveCount": str(message.receives)}
-            ids = {"messageId": id, "receiptHandle": id}
+            ids = {"messageId": str(id), "receiptHandle": str(id)}
             records.append(ids | {"body": message.body, "attributes": attributes})
         if records:
             self._start("notifier", "notifier", {"Records": records}, NOTIFIER_TIMEOUT, self._serve)
 
     def _serve(self, process):
         answer = notifier._work(self._host, process.event, process)
-        again = {failure["itemIdentifier"] for failure in answer["batchItemFailures"]}
-        for id in {record["messageId"] for record in process.event["Records"]} - again:
+        again = {int(failure["itemIdentifier"]) for failure in answer["batchItemFailures"]}
+        for id in {int(record["messageId"]) for record in process.event["Records"]} - again:
             self.queue.pop(id, None)

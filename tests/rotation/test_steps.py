@@ -10,7 +10,7 @@ from moto.core.config import default_user_config
 
 from tablewatch import aws
 from tablewatch.credentials.aws import CACHE_SECONDS
-from tablewatch.model.errors import Failure, Unauthorized
+from tablewatch.model.errors import BadInput, Failure, Unauthorized
 from tablewatch.rotation.versions import Versions
 from tablewatch.warehouses import retries
 from tests.rotation.vault import ADMINISTRATOR, SECRET, STEPS, Killed
@@ -216,7 +216,8 @@ def test_what_cannot_be_rotated_is_refused_with_the_reason(vault, keyring):
     refused("has not been created", step="setSecret")
     refused("has not been created", step="finishSecret")
     refused("is not pending", cancelled)
-    refused("not one of", step="dropSecret")
+    with pytest.raises(BadInput, match="not one of"):
+        vault.run(vault.begin(), "dropSecret")
     vault.put("dapi-personal-token")
     refused("has no `client_secret` to rotate")
     vault.settings.write_text("connections: {lake: {type: duckdb, path: x}}")

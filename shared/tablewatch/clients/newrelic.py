@@ -22,6 +22,7 @@ from tablewatch.config.fields import Link, Name
 from tablewatch.config.nodes import Node
 from tablewatch.config.settings import Settings
 from tablewatch.credentials import Credential, Secret, Secrets
+from tablewatch.credentials.values import SecretValue, Token
 from tablewatch.model.errors import Failure
 
 Region = Literal["us", "eu", "jp"]
@@ -102,6 +103,13 @@ def _batch(encoded: list[bytes]) -> Batch:
     return Batch(len(encoded), gzip.compress(b"[%s]" % b",".join(encoded), 1))
 
 
+class NewRelicKeys(SecretValue):
+    plain_field = "license_key"
+
+    license_key: Token
+    query_key: Token | None = None
+
+
 @dataclass(frozen=True)
 class Account:
     """Its secret is the licence key, or JSON with `license_key` and perhaps `query_key`."""
@@ -118,7 +126,7 @@ class Account:
     def post(self, batch: Batch) -> None:
         def attempt(credential: Credential) -> None:
             headers = {
-                "Api-Key": credential.single("license_key"),
+                "Api-Key": credential.read(NewRelicKeys).license_key,
                 "Content-Type": "application/json",
                 "Content-Encoding": "gzip",
             }
@@ -135,16 +143,16 @@ class Account:
         """None where the secret has no query key."""
 
         def attempt(credential: Credential) -> list[dict[str, Any]] | None:
-            if not (key := credential.fields().get("query_key")):
+            if not (key := credential.read(NewRelicKeys).query_key):
                 return None
-            if key.strip().startswith("NRIQ-"):
+            if key.startswith("NRIQ-"):
                 cure = "NerdGraph takes a user key, which begins with NRAK-"
                 raise Failure(f"`query_key` in `{credential.name}` is an Insights key; {cure}")
             answer = self.service.json(
                 "POST",
                 f"{self._base(1)}/graphql",
                 json={"query": _NRQL, "variables": {"id": self.id, "nrql": nrql}},
-                headers={"API-Key": key.strip()},
+                headers={"API-Key": key},
             )
             if errors := answer.get("errors"):
                 raise Failure("New Relic refused the query", str(errors[0].get("message")))

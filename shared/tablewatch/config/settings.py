@@ -16,13 +16,21 @@ from tablewatch.model.errors import BadInput
 
 class RouteMatch(Section):
     environment: str | list[str] | None = None
+    """Globs of environments, such as `prod`."""
     monitor: str | list[str] | None = None
+    """`checks`, `watches` or `dbt`."""
     unit: str | list[str] | None = None
+    """Globs of the names of suites, watches or dbt units."""
     team: str | list[str] | None = None
+    """Globs of the team that owns the table."""
     severity: str | list[str] | None = None
+    """`CRITICAL` or `WARNING`. A watch's changes have no severity."""
     catalog: str | list[str] | None = None
+    """Globs of catalogs."""
     table: str | list[str] | None = None
+    """Globs of `schema.table`, `catalog.schema.table` or the name that messages show."""
     check: str | list[str] | None = None
+    """Globs of check types, such as `freshness`."""
 
     @model_validator(mode="after")
     def _check_words(self) -> Self:
@@ -35,22 +43,36 @@ class RouteMatch(Section):
 
 class Route(Section):
     match: RouteMatch | None = None
+    """Which alerts take this route. All keys must match. By default, every alert."""
     to: str | list[str]
+    """The destinations that get those alerts."""
     mentions: str | list[str] | None = None
+    """Slack handles to notify when an incident is new or worse."""
 
 
 class Settings(Section):
     connections: dict[str, Node] = {}
+    """Warehouses by name, each with its `type`."""
     destinations: dict[str, Node] = {}
+    """Places that messages go to, by name, each with its `type`. By default, the log."""
     routes: list[Route] = []
+    """Which destinations get which alerts. Every route that matches applies."""
     default: str | list[str] | None = None
+    """The destinations for alerts that match no route. Required if there are several."""
     repeat: timedelta = timedelta(hours=4)
+    """The time between reminders of an open incident. By default, 4h."""
     mentions: dict[str, str] = {}
+    """Slack handles, each with its user id (`U...`, `W...`) or group id (`S...`)."""
     mail_watch_monitors: bool = False
+    """Whether a watch's `monitors` are mailed its changes."""
     report_url: Link | None = None
+    """The link in every message. By default, the stack's report."""
     watches: Node | None = None
+    """Reads more watches from a table in the warehouse."""
     dbt: Node | None = None
+    """How dbt runs are collected, and who owns them."""
     environments: dict[str, Node] = {}
+    """Settings by environment, merged over the rest. An empty value takes a key out."""
 
     @property
     def known_environments(self) -> set[str]:

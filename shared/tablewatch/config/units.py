@@ -20,8 +20,11 @@ from tablewatch.model.units import Listing, Unit
 
 class Owned(Section):
     team: Name | None = None
+    """The team that owns it, for routes and messages."""
     runbook: Link | None = None
+    """A link that its alerts carry."""
     mentions: str | list[str] | None = None
+    """Slack handles to notify when an incident is new or worse."""
 
     def owner(self, inherited: Owner) -> Owner:
         mentions = inherited.mentions if self.mentions is None else tuple(listed(self.mentions))
@@ -30,11 +33,17 @@ class Owned(Section):
 
 class UnitFile(Owned):
     name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    """Identifies its stored state, so a new name starts afresh. By default, the file's stem."""
     connection: Name | None = None
+    """A connection in the settings. By default, the only one."""
     every: timedelta | None = None
+    """How often it runs. By default, 15m for a suite and 1d for a watch."""
     at: time | None = None
+    """A time of day that the schedule is anchored to. Without `every`, it means daily."""
     timezone: TimeZone | None = None
+    """The time zone of the schedule, such as Europe/Berlin. By default, UTC."""
     environments: list[Name] | None = None
+    """The environments in which it runs. By default, all."""
 
     def schedule(self, usual: timedelta) -> Schedule:
         every = self.every or (usual if self.at is None else timedelta(days=1))

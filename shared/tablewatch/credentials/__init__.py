@@ -1,30 +1,33 @@
-"""Secrets, wherever they are kept."""
+"""Fetches secrets by name, and keeps their values out of errors."""
 
 import json
 import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from tablewatch.config import typos
 from tablewatch.config.fields import in_environment
 from tablewatch.credentials.redaction import redacted
 from tablewatch.model.errors import Failure, Unauthorized
 
+if TYPE_CHECKING:
+    from tablewatch.credentials.values import SecretValue
+
 T = TypeVar("T")
+V = TypeVar("V", bound="SecretValue")
 
 Fetch = Callable[[str, bool], str]
-"""Gives the named secret's text, past any cache if told to. Raises `Failure`."""
-
+"""Takes a secret's name and whether to bypass the cache, and gives its text. Raises `Failure`."""
 
 _PUBLIC = ("user", "username", "role", "type", "project_id", "client_email", "universe_domain")
-"""Fields that a warehouse's errors need, to make sense."""
+"""Fields that are not redacted, because a warehouse's errors make no sense without them."""
 
 
 @dataclass
 class Credential:
-    """A secret's value: a JSON object, or plain text where one value is all that is needed."""
+    """A secret's text: a JSON object, or plain text where one value is all that is needed."""
 
     name: str
     text: str = field(repr=False)
@@ -33,6 +36,7 @@ class Credential:
         self.text = self.text.removeprefix("\ufeff").strip()
 
     def fields(self) -> dict[str, str]:
+        """Each field as the text that was typed, so that the password 1.10 keeps its last digit."""
         if not self.text.startswith("{"):
             return {}
         try:
@@ -42,19 +46,25 @@ class Credential:
             raise Failure(f"{where}: {typos.in_json(error)}") from None
         return {key: str(value) for key, value in found.items() if value is not None}
 
-    def require(self, key: str) -> str:
-        if not (value := self.fields().get(key)):
-            respelled = next((k for k in self.fields() if k != key == k.strip().lower()), None)
-            hint = f", not `{respelled}`" if respelled else ""
-            raise Failure(f"secret `{self.name}` needs a JSON field `{key}`{hint}")
-        return value
+    def read(self, kind: type[V]) -> V:
+        """Raises a `Failure` that names the field at fault, and quotes no value."""
+        from pydantic import ValidationError  # commands that read no secret need not load it
 
-    def single(self, key: str) -> str:
-        """The field `key`, or the whole secret if it is plain text."""
-        return self.require(key).strip() if self.text.startswith("{") else self.text
+        is_plain = kind.plain_field and not self.text.startswith("{")
+        fields = {str(kind.plain_field): self.text} if is_plain else self.fields()
+        try:
+            return kind.model_validate({key: value for key, value in fields.items() if value})
+        except ValidationError as invalid:
+            error = invalid.errors(include_input=False)[0]
+        key = error["loc"][0]
+        if error["type"] != "missing":
+            raise Failure(f"`{key}` in secret `{self.name}` cannot be used: {error['msg']}")
+        misspelt = next((k for k in fields if k != key == k.strip().lower()), None)
+        hint = f", not `{misspelt}`" if misspelt else ""
+        raise Failure(f"secret `{self.name}` needs a JSON field `{key}`{hint}")
 
     def redact(self, text: str) -> str:
-        """A service's words, less anything of this secret that they repeat."""
+        """A service's message, with any part of this secret in it replaced by [secret]."""
         fields = self.fields()
         values = [value.strip() for key, value in fields.items() if key not in _PUBLIC]
         if "password" in fields:
@@ -68,7 +78,7 @@ class Secret:
     fetch: Fetch
 
     def use(self, action: Callable[[Credential], T]) -> T:
-        """Run `action`, once more with a fresh value if it is turned down after a rotation."""
+        """Runs `action`. If the service refuses the value, which may be stale, it tries again."""
         try:
             return self._attempt(action, fresh=False)
         except Unauthorized:

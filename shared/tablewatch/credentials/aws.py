@@ -20,7 +20,7 @@ _REMEDIES = {
 
 
 class SecretsManager:
-    """A `Fetch`."""
+    """A `Fetch` that keeps each value for a short time, since every read is a paid call."""
 
     def __init__(self) -> None:
         self._cache: dict[str, tuple[float, str]] = {}
@@ -32,7 +32,7 @@ class SecretsManager:
         return text
 
     def after_variables(self, name: str, fresh: bool) -> str:
-        """The `Fetch` for a laptop, where a variable takes a secret's place."""
+        """The `Fetch` for a laptop, where an environment variable overrides the secret."""
         return (from_variables if os.environ.get(variable_for(name)) else self)(name, fresh)
 
 

@@ -1,4 +1,4 @@
-"""Takes credentials out of what a service says. Error pages often repeat the request."""
+"""Removes credentials from a service's messages, since error pages often repeat the request."""
 
 import json
 import re
@@ -12,18 +12,24 @@ if TYPE_CHECKING:
     from requests import Response
 
 _MAX_EXCERPT = 1000
-_SHORTEST = 4
+_MIN_SECRET_LENGTH = 4
+"""Replacing a shorter value would garble ordinary words."""
 
 
 def redacted(text: str, secrets: Iterable[str]) -> str:
-    found = {form for secret in secrets if len(secret) >= _SHORTEST for form in _spellings(secret)}
+    found = {
+        form
+        for secret in secrets
+        if len(secret) >= _MIN_SECRET_LENGTH
+        for form in _encodings(secret)
+    }
     for form in sorted(found, key=len, reverse=True):
         text = text.replace(form, "[secret]")
     return text
 
 
 def excerpt(response: "Response") -> str:
-    """The start of an answer, less the address and the credentials that were sent."""
+    """The start of a response's body, without the address and credentials that were sent."""
     address, headers = urlsplit(response.url), response.request.headers
     tokens = (
         str(headers.get(name, "")).rpartition(" ")[2] for name in ("Authorization", "Api-Key")
@@ -35,7 +41,7 @@ def excerpt(response: "Response") -> str:
     return re.sub(r"[^\s\"<>]*\Z", "", text[:_MAX_EXCERPT]) + "..."
 
 
-def _spellings(secret: str) -> list[str]:
+def _encodings(secret: str) -> list[str]:
     data, in_json = secret.encode(errors="replace"), json.dumps(secret)[1:-1]
     return [
         *(secret, in_json, in_json.replace("/", "\\/"), escape(secret)),

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from tablewatch.clients.http import Service
 from tablewatch.credentials import Credential, Fetch, Secret
+from tablewatch.credentials.values import SecretValue, Token
 from tablewatch.dbt import artifacts
 from tablewatch.dbt.settings import Cloud
 from tablewatch.model.errors import Failure, TransientError
@@ -24,6 +25,13 @@ Record = dict[str, Any]
 _PAGE = 100
 _LARGE_BYTES = 16_000_000
 _DISCOVERY_PER_MINUTE = 300
+
+
+class DbtTokens(SecretValue):
+    plain_field = "token"
+
+    token: Token
+    discovery_token: Token | None = None
 
 
 class Throttled(TransientError):
@@ -152,8 +160,9 @@ class CloudApi:
 
     def _call(self, limiter: RateLimiter, method: str, url: str, **request: Any) -> "Response":
         def attempt(credential: Credential) -> "Response":
-            own = limiter is self._discovery and credential.fields().get("discovery_token")
-            headers = {"Authorization": f"Token {own or credential.single('token')}"}
+            tokens = credential.read(DbtTokens)
+            own = limiter is self._discovery and tokens.discovery_token
+            headers = {"Authorization": f"Token {own or tokens.token}"}
             limiter.wait()
             response = self._service.call(
                 method, url, tolerate=(404, 429), headers=headers, **request

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from tablewatch.clients.newrelic import Event
 from tablewatch.dbt.artifacts import Result
 from tablewatch.dbt.commands import Command
 from tablewatch.dbt.jobs import JobVerdict
 from tablewatch.dbt.project import Project
 from tablewatch.model.findings import Severity
+
+if TYPE_CHECKING:  # `report` reads runs without loading pydantic
+    from tablewatch.clients.newrelic import Event
 
 _PASSING = frozenset({"pass", "success"})
 _SEVERITIES = {
@@ -66,7 +68,7 @@ class DbtRun:
     finished: datetime
     parsed: datetime
     """When the manifest was true of the project."""
-    attributes: Event
+    attributes: "Event"
     """Those of its `dbt_job_run` event."""
     project: Project
     steps: list[Step]

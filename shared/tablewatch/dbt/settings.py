@@ -22,7 +22,9 @@ class TeamRule(Section):
     """Each attribute takes a glob or several, in any letter case. All that are given must match."""
 
     match: Annotated[dict[str, str | list[str]], Field(min_length=1)]
+    """Globs by `project`, `environment`, `job` or an attribute of the run. All must match."""
     team: Name
+    """The team of a run that matches."""
 
     @model_validator(mode="after")
     def _check_attributes(self) -> Self:
@@ -45,10 +47,15 @@ class RunSettings(Section):
     """What is done with a run. Each key may stand under `dbt` or under `cloud`."""
 
     connection: Node | None = None
+    """The connection to read failed rows from. By default, the only one."""
     events_to: Node | None = None
+    """A `newrelic` destination for the events of each run. By default, none are sent."""
     teams: list[TeamRule] | None = None
+    """Rules that give a run its team. The first that matches wins."""
     default_team: Name | None = None
+    """The team of a run that matches no rule. By default, `unassigned`."""
     runbook: Link | None = None
+    """A link that every dbt alert carries."""
 
     def over(self, other: "RunSettings") -> "RunSettings":
         """These settings, with `other`'s where these have none."""
@@ -62,16 +69,27 @@ class RunSettings(Section):
 
 class Cloud(RunSettings):
     host: Name
+    """The account's host, such as ab123.us1.dbt.com."""
     account_id: Annotated[int, Field(gt=0)]
+    """The account's number."""
     secret: Name | None = None
+    """The name of the secret with the token. By default, `tablewatch/{env}/dbt`."""
     discovery_url: Link | None = None
+    """The Discovery API's address, where it does not follow from `host`."""
     since: str | None = None
+    """The ISO time at which the first collection starts. By default, now."""
     every: timedelta = timedelta(minutes=10)
+    """How often runs are collected. By default, 10m."""
     overlap: timedelta = timedelta(hours=2)
+    """How late a finished run may appear in the API and still be found. By default, 2h."""
     parallel: Annotated[int, Field(ge=1, le=32)] = 8
+    """How many runs are read at once."""
     requests_per_minute: Annotated[int, Field(ge=60, le=5000)] = 3000
+    """tablewatch's share of the account's limit of 5,000."""
     alert_on_cancelled: bool = False
+    """Whether cancelled runs open incidents."""
     alert_on_pull_requests: bool = False
+    """Whether runs for pull requests open incidents."""
 
     @model_validator(mode="after")
     def _check_host_and_since(self) -> Self:
@@ -99,6 +117,7 @@ class Cloud(RunSettings):
 
 class DbtSettings(RunSettings):
     cloud: Cloud | None = None
+    """The dbt Cloud account to collect runs from."""
 
 
 def dbt_settings(settings: Settings) -> DbtSettings:

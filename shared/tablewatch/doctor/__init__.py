@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from tablewatch import wiring
+from tablewatch.config.events import IncomingEvent
 from tablewatch.demo.shipped import stage_lake
 from tablewatch.deployment import Deployment
 from tablewatch.doctor.diagnosis import VERSION, Diagnosis, Health, Reply
@@ -22,6 +23,12 @@ from tablewatch.notify.destinations import channels
 
 LOCAL_PARTS = (*wiring.MONITORS, "notifier")
 FUNCTIONS = (*LOCAL_PARTS, "rotation")
+
+
+class DoctorRequest(IncomingEvent):
+    expected = "a request from `tablewatch doctor`"
+
+    send: bool = False
 
 
 def diagnose(
@@ -54,7 +61,7 @@ def handle_request(
     deadline: float | None = None,
 ) -> Any:
     """A deployed function's reply to `tablewatch doctor --stack`."""
-    send = request.get("send") is True
+    send = DoctorRequest.parse(request).send
     try:
         found = diagnose(deployment, parts, datetime.now(UTC), send=send, deadline=deadline)
     except BadInput as problems:

@@ -6,13 +6,12 @@ from collections.abc import Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Annotated
 
-import msgspec
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from tablewatch import wiring
 from tablewatch.aws import client, explained
+from tablewatch.config.events import IncomingEvent, Instant
 from tablewatch.demo.shipped import stage_lake
 from tablewatch.lambdas import concurrency
 from tablewatch.lambdas.entry import Handler, Json, deadline, entry_point
@@ -31,11 +30,11 @@ from tablewatch.store.formats import DamagedState
 _SECONDS_TO_COMMIT = 60
 _CLOCK_SKEW = timedelta(minutes=1)
 
-Instant = Annotated[datetime, msgspec.Meta(tz=True)]
 
-
-class Request(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+class Request(IncomingEvent, extra="forbid"):
     """With a `unit`, one run of it. Without, a tick at each of `ticks`. Times default to now."""
+
+    expected = "a tick or a run"
 
     unit: str | None = None
     time: Instant | None = None
@@ -62,10 +61,7 @@ class Monitor:
         self._deployment = self.host.deployment()
 
     def answer(self, event: Json) -> Json:
-        try:
-            request = msgspec.convert(event, Request)
-        except msgspec.ValidationError as error:
-            raise BadInput(f"the event is not a tick or a run: {error}") from None
+        request = Request.parse(event)
         now = datetime.now(UTC)
         if max([request.time or now, *request.ticks]) > now + _CLOCK_SKEW:
             raise BadInput("the event's time is in the future, and would hold up later runs")
@@ -85,9 +81,11 @@ class Monitor:
     def _tick(self, now: datetime) -> list[str]:
         listing = self._listing(now)
         due = agenda(self._deployment.journal, self.name, listing, now)
-        runs = {unit: Request(unit.name, s.time, due=s.due) for unit, s in due.start.items()}
+        runs = {
+            unit: Request(unit=unit.name, time=s.time, due=s.due) for unit, s in due.start.items()
+        }
         if not due.lost or self._warn_of(due.lost):
-            runs |= {unit: Request(unit.name, now, retire=True) for unit in due.retire}
+            runs |= {unit: Request(unit=unit.name, time=now, retire=True) for unit in due.retire}
         chains = self._chains(runs.keys(), listing, now)
         with ThreadPoolExecutor(1 if self.host.local else 16) as pool:
             starts = [pool.submit(self._start, [runs[unit] for unit in chain]) for chain in chains]
@@ -119,15 +117,15 @@ class Monitor:
         return chains
 
     def _start(self, chain: list[Request]) -> None:
-        run = msgspec.structs.replace(chain[0], then=chain[1:])
+        run = chain[0].model_copy(update={"then": chain[1:]})
         if self.host.local:
-            self.answer(msgspec.to_builtins(run))
+            self.answer(run.model_dump())
             return
         with explained(f"start {self.name}/{run.unit}"):
             client("lambda").invoke(
                 FunctionName=self.context.function_name,
                 InvocationType="Event",
-                Payload=msgspec.json.encode(run),
+                Payload=run.model_dump_json(exclude_defaults=True).encode(),
             )
 
     def _run(self, unit: UnitId, time: datetime, request: Request) -> Json:

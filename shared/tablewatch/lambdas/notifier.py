@@ -8,10 +8,11 @@ from datetime import UTC, datetime
 from functools import partial
 from math import ceil
 
-import msgspec
 from aws_lambda_powertools.utilities.typing import LambdaContext
+from pydantic import AliasPath, Field, ValidationError
 
 from tablewatch.aws import AwsFailure, client, explained
+from tablewatch.config.events import IncomingEvent
 from tablewatch.lambdas.entry import Json, deadline, entry_point
 from tablewatch.lambdas.host import Host
 from tablewatch.lambdas.telemetry import count, logger
@@ -34,7 +35,22 @@ _PASSING = (TransientError, AwsFailure)
 """What another try may cure. Any other failure of a destination is a refusal."""
 
 
-class WakeUp(msgspec.Struct):
+class QueueMessage(IncomingEvent):
+    id: str = Field(alias="messageId")
+    receipt: str = Field(alias="receiptHandle")
+    tries: int = Field(
+        validation_alias=AliasPath("attributes", "ApproximateReceiveCount"), strict=False
+    )
+    body: str
+
+
+class QueueBatch(IncomingEvent):
+    expected = "a batch of SQS messages"
+
+    messages: list[QueueMessage] = Field(alias="Records")
+
+
+class WakeUp(IncomingEvent):
     """All that the notifier reads of an event."""
 
     kind: str
@@ -43,10 +59,11 @@ class WakeUp(msgspec.Struct):
 
 
 def _work(host: Host, event: Json, context: LambdaContext) -> Json:
+    batch = QueueBatch.parse(event).messages
     if host.local:
         from tablewatch.lambdas.sam_local import print_messages
 
-        print_messages(host.deployment(drivers=False), [r["body"] for r in event["Records"]])
+        print_messages(host.deployment(drivers=False), [r.body for r in batch])
         return {"batchItemFailures": []}
     deployment = host.deployment(drivers=False)
     notifier = Notifier(
@@ -60,15 +77,15 @@ def _work(host: Host, event: Json, context: LambdaContext) -> Json:
             f"destination `{name}` has alerts left open", alerts.cause, unit
         ),
     )
-    again, by_unit = [], defaultdict[UnitId, list[tuple[Json, WakeUp]]](list)
-    for record in event["Records"]:
+    again, by_unit = [], defaultdict[UnitId, list[tuple[QueueMessage, WakeUp]]](list)
+    for record in batch:
         try:
-            wake = msgspec.json.decode(record["body"], type=WakeUp)
+            wake = WakeUp.model_validate_json(record.body)
             by_unit[UnitId(wake.monitor, wake.unit)].append((record, wake))
-        except msgspec.DecodeError:
-            logger.error("a message on the queue is not an event", id=record["messageId"])
+        except ValidationError:
+            logger.error("a message on the queue is not an event", id=record.id)
             again.append(_put_off(record, []))
-    last_try = {u for u, records in by_unit.items() if any(_tries(r) >= _TRIES for r, _ in records)}
+    last_try = {u for u, records in by_unit.items() if any(r.tries >= _TRIES for r, _ in records)}
     deliver = partial(_deliver, host, notifier, last_try, deadline(context, _SECONDS_TO_RECORD))
     with ThreadPoolExecutor(len(by_unit) or 1) as pool:
         for records, failures in zip(by_unit.values(), pool.map(deliver, by_unit), strict=True):
@@ -106,22 +123,18 @@ def _retried(wake: WakeUp, failures: list[Failure]) -> bool:
     return any(wake.kind != WAKE or isinstance(failure, Conflict) for failure in failures)
 
 
-def _tries(record: Json) -> int:
-    return int(record["attributes"]["ApproximateReceiveCount"])
-
-
-def _put_off(record: Json, failures: list[Failure]) -> Json:
+def _put_off(record: QueueMessage, failures: list[Failure]) -> Json:
     """Bring the message back after a pause that doubles, or as long as a destination asks."""
     waits = (f.retry_after or 0 if isinstance(f, TransientError) else 0 for f in failures)
     asked = min(waits, default=0)
-    pause = max(2 ** _tries(record), ceil(asked))
+    pause = max(2**record.tries, ceil(asked))
     with suppress(AwsFailure), explained("put a message off"):  # it comes back anyway, later
         client("sqs").change_message_visibility(
             QueueUrl=os.environ["TABLEWATCH_QUEUE"],
-            ReceiptHandle=record["receiptHandle"],
+            ReceiptHandle=record.receipt,
             VisibilityTimeout=min(pause, _LONGEST_PAUSE_SECONDS),
         )
-    return {"itemIdentifier": record["messageId"]}
+    return {"itemIdentifier": record.id}
 
 
 handler = entry_point("notifier", _work)

@@ -50,8 +50,9 @@ def alert_key(environment: str, unit: UnitId, group: str, label: str) -> str:
 
 class Channel(Section):
     secret: Name | None = None
+    """The name of its secret. By default, `tablewatch/{env}/<name>`."""
     rows: bool = False
-    """Whether it may be shown row values and warehouse error text."""
+    """Whether it may be shown row values, segment values and the warehouse's error text."""
 
     takes_recipients: ClassVar[bool] = False
     """Whether it can send to a message's `recipients`."""

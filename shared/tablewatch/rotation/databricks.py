@@ -6,14 +6,26 @@ from hashlib import sha256
 from typing import Any
 
 from tablewatch.credentials import Credential, Secret
+from tablewatch.credentials.values import SecretValue
 from tablewatch.model.errors import Failure
 from tablewatch.rotation.issuer import Issuer, Slot, call
 
 _DAY = 86400
 
 
+class ClientSecret(SecretValue):
+    client_secret: str
+
+
+class SecretId(SecretValue):
+    """Rotation stores it beside the client secret, to know which slot that one has."""
+
+    secret_id: str
+
+
 class PrincipalSecrets(Issuer):
     field = "client_secret"
+    value_type = ClientSecret
     capacity = 5
 
     def slots(self) -> list[Slot]:
@@ -26,7 +38,7 @@ class PrincipalSecrets(Issuer):
             page = {"page_token": reply["next_page_token"]}
 
     def fingerprint(self, credential: Credential) -> str:
-        return credential.require("secret_id")
+        return credential.read(SecretId).secret_id
 
     def create(self) -> dict[str, Any]:
         made = self._administer("POST", json={"lifetime": f"{self._lifetime}s"})

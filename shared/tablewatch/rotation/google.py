@@ -17,17 +17,24 @@ from google.auth.exceptions import RefreshError, TransportError
 from google.auth.transport.requests import Request
 
 from tablewatch.credentials import Credential
+from tablewatch.credentials.values import SecretValue
 from tablewatch.model.errors import TransientError, Unauthorized
 from tablewatch.rotation import keys
 from tablewatch.rotation.issuer import Issuer, Slot, call
-from tablewatch.warehouses.bigquery import google_identity
+from tablewatch.warehouses.bigquery import GoogleFile, google_identity
 from tablewatch.warehouses.remote import REPLY_SECONDS, base_url
+from tablewatch.warehouses.snowflake import PrivateKey
 
 _NEVER = datetime(9999, 12, 31, tzinfo=UTC)
 
 
+class ServiceAccount(SecretValue):
+    client_email: str
+
+
 class ServiceAccountKeys(Issuer):
     field = "private_key"
+    value_type = PrivateKey
     capacity = 10
     settling_seconds = 90
 
@@ -56,7 +63,7 @@ class ServiceAccountKeys(Issuer):
 
     def _administer(self, method: str, path: str = "", **request: Any) -> Any:
         host, token = self._session
-        account = quote(self.current.require("client_email"), safe="@")
+        account = quote(self.current.read(ServiceAccount).client_email, safe="@")
         url = f"{host}/v1/projects/-/serviceAccounts/{account}/keys{path}"
         return call(
             "Google's IAM API", method, url, headers={"Authorization": f"Bearer {token}"}, **request
@@ -65,7 +72,7 @@ class ServiceAccountKeys(Issuer):
     @cached_property
     def _session(self) -> tuple[str, str]:
         def log_in(credential: Credential) -> tuple[str, str]:
-            host = credential.fields().get("iam_endpoint", "iam.googleapis.com")
+            host = credential.read(GoogleFile).iam_endpoint
             return base_url(host), _token(credential)
 
         return self.administrator.use(log_in)

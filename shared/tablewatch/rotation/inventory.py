@@ -28,7 +28,7 @@ class Inventory:
 
 def take_inventory(issuer: Issuer, versions: Versions, pending: Credential | None) -> Inventory:
     kept = [credential for credential in (versions.current, pending) if credential]
-    live = {credential.require(issuer.field) for credential in kept}
+    live = {issuer.rotated_value(credential) for credential in kept}
     known = list(_fingerprints(issuer, kept + versions.history))  # the history can lag
     # One value can stand in several versions, of which only some say which slot it has.
     in_use = {fingerprint for value, fingerprint in known if value in live}
@@ -47,4 +47,4 @@ def take_inventory(issuer: Issuer, versions: Versions, pending: Credential | Non
 def _fingerprints(issuer: Issuer, history: list[Credential]) -> Iterator[tuple[str, str]]:
     for credential in history:
         with suppress(Failure):  # a placeholder, or a mistake since corrected
-            yield credential.require(issuer.field), issuer.fingerprint(credential)
+            yield issuer.rotated_value(credential), issuer.fingerprint(credential)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from tablewatch.clients.http import Service
 from tablewatch.credentials import Credential, Secret
+from tablewatch.credentials.values import SecretValue
 from tablewatch.model.log import UnitId
 from tablewatch.warehouses.connections import Connection
 from tablewatch.warehouses.remote import Remote
@@ -34,6 +35,8 @@ class Issuer(ABC):
 
     field: ClassVar[str]
     """The field of the secret that rotation replaces."""
+    value_type: ClassVar[type[SecretValue]]
+    """A model that requires that field."""
     capacity: ClassVar[int]
     settling_seconds: ClassVar[int] = 0
     """How long a new credential may be known to only some of the service's servers."""
@@ -56,6 +59,9 @@ class Issuer(ABC):
 
     @abstractmethod
     def revoke(self, slot: Slot) -> None: ...
+
+    def rotated_value(self, credential: Credential) -> str:
+        return str(getattr(credential.read(self.value_type), self.field))
 
     def try_administrator(self) -> None:
         self.slots()

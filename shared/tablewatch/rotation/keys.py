@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
 
 from tablewatch.credentials import Credential
 from tablewatch.model.errors import Failure
-from tablewatch.warehouses.snowflake import pem_in
+from tablewatch.warehouses.snowflake import PrivateKey
 
 
 def new_private_key(passphrase: str | None = None) -> str:
@@ -26,8 +26,8 @@ def new_private_key(passphrase: str | None = None) -> str:
 
 
 def private_key(credential: Credential) -> rsa.RSAPrivateKey:
-    pem = pem_in(credential).encode()
-    passphrase = credential.fields().get("passphrase", "").encode() or None
+    value = credential.read(PrivateKey)
+    pem, passphrase = value.pem.encode(), value.passphrase.encode() if value.passphrase else None
     try:
         # Validating takes 50 ms a key, and a secret can have a hundred versions.
         key = serialization.load_pem_private_key(

@@ -9,12 +9,14 @@ from tablewatch.model.errors import Failure
 from tablewatch.rotation import keys
 from tablewatch.rotation.issuer import Issuer, Slot
 from tablewatch.warehouses.remote import Remote
+from tablewatch.warehouses.snowflake import PrivateKey, SnowflakeLogin
 
 _SLOTS = ("RSA_PUBLIC_KEY", "RSA_PUBLIC_KEY_2")
 
 
 class KeyPairs(Issuer):
     field = "private_key"
+    value_type = PrivateKey
     capacity = len(_SLOTS)
 
     def slots(self) -> list[Slot]:
@@ -36,7 +38,7 @@ class KeyPairs(Issuer):
         return keys.fingerprint(keys.private_key(credential).public_key())
 
     def create(self) -> dict[str, Any]:
-        return {"private_key": keys.new_private_key(self.current.fields().get("passphrase"))}
+        return {"private_key": keys.new_private_key(self.current.read(PrivateKey).passphrase)}
 
     def install(self, credential: Credential) -> None:
         taken = {slot.id for slot in self.slots()}
@@ -62,5 +64,5 @@ class KeyPairs(Issuer):
             warehouse.write(f"ALTER USER {self._user} {change}")
 
     def _as_administrator(self) -> Remote[Any, Any]:
-        role = self.administrator.use(lambda credential: credential.fields().get("role"))
+        role = self.administrator.use(lambda credential: credential.read(SnowflakeLogin).role)
         return self.open(self.administrator, role=role, warehouse=None, database=None)

@@ -12,9 +12,12 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
 
 from tablewatch.aws import explained
+from tablewatch.config.events import IncomingEvent
 from tablewatch.config.plugins import Plugins
 from tablewatch.credentials import Credential
 from tablewatch.credentials.aws import CACHE_SECONDS
@@ -42,6 +45,14 @@ _GRACE_SECONDS = CACHE_SECONDS + 60
 _PAUSES = (5, 10, 15, 30, 60, 60, 60, 60)
 
 
+class RotationStep(IncomingEvent):
+    expected = "one of Secrets Manager's rotation steps"
+
+    step: Literal["createSecret", "setSecret", "testSecret", "finishSecret"] = Field(alias="Step")
+    secret: str = Field(alias="SecretId")
+    version: str = Field(alias="ClientRequestToken")
+
+
 @dataclass(frozen=True)
 class Rotation:
     client: SecretsManagerClient
@@ -55,12 +66,11 @@ class Rotation:
             "testSecret": self._test,
             "finishSecret": self._finish,
         }
-        if event.get("Step") not in steps or not {"SecretId", "ClientRequestToken"} <= set(event):
-            raise Failure("the event is not one of Secrets Manager's rotation steps")
-        with explained(f"carry out {event['Step']}"):
-            versions = Versions(self.client, event["SecretId"])
-            if _due(versions, version := event["ClientRequestToken"]):
-                steps[event["Step"]](versions, version)
+        request = RotationStep.parse(event)
+        with explained(f"carry out {request.step}"):
+            versions = Versions(self.client, request.secret)
+            if _due(versions, request.version):
+                steps[request.step](versions, request.version)
 
     def issuer(self, versions: Versions) -> Issuer:
         connection = self._connection(versions.name)

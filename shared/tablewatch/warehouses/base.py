@@ -34,6 +34,7 @@ class Estimate(NamedTuple):
 
 class ConnectionOptions(Section):
     secret: Name | None = None
+    """The name of its secret. By default, `tablewatch/{env}/<name>`."""
     parallel: Annotated[int, Field(ge=1, le=64)] = 8
     """How many statements of one run may be in flight."""
 

@@ -18,6 +18,7 @@ from pydantic import Field, model_validator
 
 from tablewatch.config.fields import Name
 from tablewatch.credentials import Credential
+from tablewatch.credentials.values import SecretValue, Token
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.base import Estimate, Row
 from tablewatch.warehouses.catalog import Table
@@ -48,13 +49,26 @@ LEFT JOIN {0}.INFORMATION_SCHEMA.TABLE_OPTIONS AS o
 _NO_RETRY: Any = None  # the driver's own would go on for ten minutes, and cannot be cancelled
 
 
+class GoogleFile(SecretValue):
+    """What tablewatch itself reads of Google's file. Google's library checks the rest."""
+
+    type: str
+    project_id: str | None = None
+    iam_endpoint: Token = "iam.googleapis.com"
+    """Only rotation reads it, from the administrator's secret."""
+
+
 class BigQueryOptions(RemoteOptions):
+    """A connection to Google BigQuery."""
+
     project: Name | None = None
     """Runs and pays for the queries, and is the default catalog. By default, the secret's."""
     location: Name | None = None
+    """Where jobs run, such as EU. By default, each dataset's location."""
     max_bytes_billed: Annotated[int, Field(ge=MINIMUM_BILLED)] | None = 10 * 2**30
     """The most that one statement may be billed. Null lifts the limit."""
     endpoint: Name | None = None
+    """An address to use in place of Google's, for Private Service Connect."""
 
     @model_validator(mode="after")
     def _normalise_endpoint(self) -> Self:
@@ -140,7 +154,7 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
         identity.refresh(partial(Request(), timeout=REPLY_SECONDS))
         if not (
             project := self._in_environment(self.options.project)
-            or credential.fields().get("project_id")
+            or credential.read(GoogleFile).project_id
         ):
             raise Failure(f"connection `{self.name}` needs `project`")
         client = Client(
@@ -256,7 +270,7 @@ def google_identity(credential: Credential, drive: bool = False) -> Any:
     from google.auth import aws, identity_pool
     from google.oauth2 import credentials, service_account
 
-    kind = credential.require("type")
+    kind = credential.read(GoogleFile).type
     file = json.loads(credential.text)
     on_aws = "environment_id" in file.get("credential_source", {})
     loaders: dict[str, Any] = {

@@ -17,6 +17,7 @@ from pydantic import model_validator
 from tablewatch.config.fields import Name
 from tablewatch.credentials import Credential
 from tablewatch.credentials.redaction import excerpt
+from tablewatch.credentials.values import SecretValue, Token
 from tablewatch.model.errors import Failure, TransientError, Unauthorized
 from tablewatch.warehouses.base import Row
 from tablewatch.warehouses.catalog import Table
@@ -49,11 +50,26 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
 }
 
 
+class ServicePrincipal(SecretValue):
+    client_id: str
+    client_secret: str
+
+
+class DatabricksToken(SecretValue):
+    plain_field = "token"
+
+    token: Token
+
+
 class DatabricksOptions(RemoteOptions):
+    """A connection to a Databricks SQL warehouse."""
+
     host: Name
+    """The workspace's host or address."""
     warehouse_id: Name
+    """A SQL warehouse's id or HTTP path."""
     catalog: Name | None = None
-    """For suites and watches that name none."""
+    """The catalog for suites and watches that name none."""
     scope: Name = ALL_APIS
     """The OAuth scopes to ask for, with spaces between. A scoped secret needs its own, as `sql`."""
 
@@ -93,13 +109,14 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
         session = self._resources.enter_context(requests.Session())
         session.headers["User-Agent"] = "tablewatch"
         if "client_id" in credential.fields():
+            principal = credential.read(ServicePrincipal)
             token = self.request(
                 session,
                 "POST /oidc/v1/token",
-                auth=(credential.require("client_id"), credential.require("client_secret")),
+                auth=(principal.client_id, principal.client_secret),
                 data={"grant_type": "client_credentials", "scope": self.options.scope},
             )["access_token"]
-        elif not re.fullmatch(r"[!-~]+", token := credential.single("token")):
+        elif not re.fullmatch(r"[!-~]+", token := credential.read(DatabricksToken).token):
             raise Failure(f"the token in secret `{credential.name}` has stray characters in it")
 
         def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:

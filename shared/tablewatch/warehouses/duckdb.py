@@ -28,7 +28,10 @@ T = TypeVar("T")
 
 
 class DuckDBOptions(ConnectionOptions):
+    """A connection to a DuckDB file."""
+
     path: Name
+    """The database file. It may hold `{env}`."""
 
 
 class DuckDB(Warehouse[DuckDBOptions]):

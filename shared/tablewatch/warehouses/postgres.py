@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self, cast
 from urllib.parse import urlencode
 
-from pydantic import Field, model_validator
+from pydantic import AliasChoices, Field, model_validator
 
 from tablewatch.config.decoding import decode
 from tablewatch.config.fields import Name
 from tablewatch.config.nodes import Node
 from tablewatch.credentials import Credential
+from tablewatch.credentials.values import SecretValue
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.base import Row, Rows
 from tablewatch.warehouses.catalog import Table
@@ -58,13 +59,24 @@ _TRANSIENT_STATES = ("08", "25P03", "40", "53300", "57")
 _NO_FREE_CONNECTION = re.compile("too many (connections|clients)|remaining connection slots")
 
 
+class PostgresLogin(SecretValue):
+    user: str = Field(validation_alias=AliasChoices("username", "user"))
+    password: str
+
+
 class PostgresOptions(RemoteOptions):
+    """A connection to a PostgreSQL database."""
+
     host: Name
+    """The server's host name."""
     port: Annotated[int, Field(ge=1, le=65535)] = 5432
+    """The server's port."""
     database: Name
+    """The database to connect to."""
     sslmode: Literal["verify-full", "verify-ca", "require", "disable"] = "verify-full"
+    """Whether the connection is encrypted, and how the server's certificate is verified."""
     sslrootcert: Node | None = None
-    """A file of certificate authorities, relative to the settings. By default, the public ones."""
+    """A file of certificate authorities, relative to the settings. By default, public ones."""
 
     @model_validator(mode="after")
     def _check_sslrootcert(self) -> Self:
@@ -101,13 +113,14 @@ class Postgres(Remote[PostgresOptions, "Pool"]):
 
         from tablewatch.warehouses.postgres_pool import Pool
 
+        login = credential.read(PostgresLogin)
         connect = partial(
             psycopg.connect,
             host=self.options.host,
             port=self.options.port,
             dbname=self._in_environment(self.options.database),
-            user=credential.fields().get("username") or credential.require("user"),
-            password=credential.require("password"),
+            user=login.user,
+            password=login.password,
             sslmode=self.options.sslmode,
             sslrootcert=self._authorities(),
             application_name="tablewatch",

@@ -31,7 +31,7 @@ _CANCEL_SECONDS = 10
 
 class RemoteOptions(ConnectionOptions):
     timeout: timedelta = timedelta(minutes=5)
-    """How long one statement may run."""
+    """How long one statement may run. By default, 5m."""
 
 
 Options = TypeVar("Options", bound=RemoteOptions)

@@ -16,6 +16,7 @@ from pydantic import model_validator
 
 from tablewatch.config.fields import Name
 from tablewatch.credentials import Credential
+from tablewatch.credentials.values import SecretValue
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.base import Row
 from tablewatch.warehouses.catalog import Names, Table
@@ -39,14 +40,35 @@ class _TooMuchData(QueryFailed):
     """INFORMATION_SCHEMA refuses a query whose answer is large, by no stated measure."""
 
 
+class PrivateKey(SecretValue):
+    private_key: str
+    passphrase: str | None = None
+
+    @property
+    def pem(self) -> str:
+        """A console's form saves each line break as a backslash and an n."""
+        return self.private_key.replace("\\n", "\n")
+
+
+class SnowflakeLogin(PrivateKey):
+    user: str
+    role: str | None = None
+    """Only rotation reads it, from the administrator's secret."""
+
+
 class SnowflakeOptions(RemoteOptions):
+    """A connection to Snowflake."""
+
     account: Name
+    """The account identifier, such as myorg-myaccount."""
     warehouse: Name | None = None
+    """The warehouse that runs the statements. By default, the user's own."""
     role: Name | None = None
+    """The role to use. By default, the user's own."""
     database: Name | None = None
-    """For suites and watches that name no catalog."""
+    """The database for suites and watches that name no catalog."""
     host: Name | None = None
-    """Where it is not `<account>.snowflakecomputing.com`."""
+    """The host, where it is not `<account>.snowflakecomputing.com`."""
 
     @model_validator(mode="after")
     def _normalise_addresses(self) -> Self:
@@ -136,6 +158,7 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
         os.environ.setdefault("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true")
         import snowflake.connector
 
+        login = credential.read(SnowflakeLogin)
         connection = snowflake.connector.connect(
             account=self.options.account,
             server_url=self.options.host,
@@ -143,9 +166,9 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
             role=self._in_environment(self.options.role),
             database=self._in_environment(self.options.database),
             authenticator="SNOWFLAKE_JWT",
-            user=credential.require("user"),
-            private_key=pem_in(credential),
-            private_key_password=credential.fields().get("passphrase") or None,
+            user=login.user,
+            private_key=login.pem,
+            private_key_password=login.passphrase,
             autocommit=True,
             login_timeout=REPLY_SECONDS,
             query_timeout=2 * ceil(self.timeout) + REPLY_SECONDS,
@@ -208,8 +231,3 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
         if isinstance(error, errors.ProgrammingError) or state[:2] not in ("", "08", "n/"):
             return self._failed(f"error {number:06d} ({state})", detail)
         return self._unavailable(f"{type(error).__name__} {number}", detail)
-
-
-def pem_in(credential: Credential) -> str:
-    """The secret's private key. A console's form saves each line break as a backslash and an n."""
-    return credential.require("private_key").replace("\\n", "\n")

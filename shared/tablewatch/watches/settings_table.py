@@ -40,13 +40,21 @@ Names = Annotated[list[Name], Field(min_length=1)]
 
 class SettingsTableOptions(Owned):
     settings_table: Name
+    """The table of watches, with the columns `id`, `creation_date` and `settings`."""
     monitors_table: Name | None = None
+    """A table with `monitoring_id` and `monitor`, whose rows replace a watch's `monitors`."""
     allowed_tables: Names
+    """Globs of the tables that a row may watch."""
     allowed_email_domains: Names
+    """The domains that a row may send mail to. Subdomains must be listed too."""
     connection: Name | None = None
+    """The connection for these tables and their watches. By default, the only one."""
     every: timedelta | None = None
+    """How often the table is read. By default, daily."""
     at: time | None = None
+    """The time of day at which the table is read. By default, 23:45."""
     timezone: TimeZone | None = None
+    """The time zone of the schedule, such as Europe/Berlin. By default, UTC."""
 
     @model_validator(mode="after")
     def _check_table_names(self) -> Self:

@@ -49,8 +49,11 @@ def address(text: str) -> str:
 
 class Control(Section):
     control_name: Name
+    """A column that is part of the key or, in filters mode, is filtered on."""
     control_link: Literal["equals", "contains"] = "equals"
+    """How the column is compared with the values. `contains` is for filters mode."""
     control_values: list[str | None] | None = None
+    """A row must match one of these. In keys mode, leave it out to watch every key."""
 
     @model_validator(mode="after")
     def _check_values(self) -> Self:
@@ -61,17 +64,30 @@ class Control(Section):
 
 class WatchFile(UnitFile):
     monitoring_title: Name
+    """The title of its messages."""
     monitoring_description: str | None = None
+    """Text for its messages, such as what to do about a change."""
     monitors: str | list[str] | None = None
+    """Email addresses of the people who follow it."""
     full_table_name: Name
+    """`catalog.schema.table` or `schema.table`. It may hold `{env}`."""
     controls_option: Literal["keys", "filters"]
+    """`keys` follows rows by their key. `filters` follows the values in matching rows."""
     monitored_changes: Annotated[list[ChangeKind], Field(min_length=1)]
+    """The kinds of change to report: `*_keys` in keys mode, `*_condition` in filters mode."""
     controls: Annotated[list[Control], Field(min_length=1, max_length=100)]
+    """The columns that make up the key, or the filters that a row must match."""
     conditions: Columns = []
+    """The columns whose changes are reported. Filters mode takes exactly one."""
     other_reported_conditions: Columns = []
+    """More columns to show with each change."""
     condition_change_action: Node | None = None
+    """`remove` stops watching a key once it has been reported as modified."""
     key_removal_action: Node | None = None
+    """`remove` stops watching a key once it has been reported as missing."""
     wait_if_empty: timedelta | None = None
+    """How long to wait before reading again after a large loss of rows. By default, 1m, or 2s on
+    DuckDB."""
 
     @model_validator(mode="after")
     def _check_table_and_monitors(self) -> Self:

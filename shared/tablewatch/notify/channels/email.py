@@ -21,11 +21,15 @@ class Email(Channel):
     """Through SES, unless `smtp` names a server."""
 
     sender: Name = Field(validation_alias="from")
+    """The sender: an address, or `Name <address>`."""
     to: str | list[str] | None = None
-    """May be left out of a destination that only carries the mail to watches' monitors."""
+    """The recipients. Optional if it only carries mail to watches' monitors."""
     smtp: Smtp | None = None
+    """An SMTP server to use in place of SES."""
     region: Name | None = None
+    """The AWS region of SES. By default, the stack's."""
     url: Link | None = None
+    """An address to use in place of SES's own."""
 
     takes_recipients: ClassVar[bool] = True
 

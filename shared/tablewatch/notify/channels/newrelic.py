@@ -13,8 +13,11 @@ class NewRelic(Channel):
     takes_test_message = False  # it takes only incidents and changes
 
     account_id: int
+    """The New Relic account's number."""
     region: Region = "us"
+    """The account's data centre."""
     url: Link | None = None
+    """An address to use in place of the region's own."""
 
     def send(self, message: Message, secret: Secret) -> None:
         account = self._account(secret)

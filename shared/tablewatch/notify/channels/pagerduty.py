@@ -6,6 +6,7 @@ from tablewatch.clients.http import Service
 from tablewatch.config.fields import Link
 from tablewatch.credentials import Credential, Secret
 from tablewatch.credentials.redaction import excerpt
+from tablewatch.credentials.values import SecretValue, Token
 from tablewatch.model.errors import Unauthorized
 from tablewatch.model.findings import Severity
 from tablewatch.notify.channel import ContentRefused, Pager, PagerTarget
@@ -17,11 +18,19 @@ _MAX_SUMMARY = 1024
 _MAX_DETAILS = 30_000
 
 
+class PagerDutyKey(SecretValue):
+    plain_field = "routing_key"
+
+    routing_key: Token
+
+
 class PagerDuty(Pager):
     """One alert for each group, however many tables fail. Its secret is the routing key."""
 
     region: Literal["us", "eu"] = "us"
+    """The account's service region."""
     url: Link | None = None
+    """An address to use in place of the region's own."""
 
     def send(self, message: Message, secret: Secret) -> None:
         details = message.fitted(plain_text, len, _MAX_DETAILS)
@@ -41,7 +50,7 @@ class PagerDuty(Pager):
             self._post("change/enqueue", {"payload": payload, "links": links}, secret)
 
     def target(self, secret: Secret) -> PagerTarget:
-        key = secret.use(lambda credential: credential.single("routing_key"))
+        key = secret.use(lambda credential: credential.read(PagerDutyKey).routing_key)
         options = json.dumps({"type": "pagerduty", "region": self.region, "url": self.url})
         return PagerTarget(options, secret.name, sha256(key.encode()).hexdigest()[:12])
 
@@ -54,7 +63,7 @@ class PagerDuty(Pager):
 
     def _post(self, path: str, event: dict[str, Any], secret: Secret) -> None:
         def attempt(credential: Credential) -> None:
-            body = event | {"routing_key": credential.single("routing_key")}
+            body = event | {"routing_key": credential.read(PagerDutyKey).routing_key}
             response = Service("PagerDuty").call("POST", url, json=body, tolerate=(400, 413))
             if response.ok:
                 return

@@ -4,6 +4,7 @@ from typing import Any
 from tablewatch.clients.http import Service
 from tablewatch.config.fields import Link, Name
 from tablewatch.credentials import Credential, Secret
+from tablewatch.credentials.values import SecretValue, Token
 from tablewatch.model.errors import Failure, TransientError, Unauthorized
 from tablewatch.notify.channel import Channel, ContentRefused
 from tablewatch.notify.channels.slack_blocks import payload
@@ -25,12 +26,25 @@ _HINTS = {
 }
 
 
+class SlackWebhook(SecretValue):
+    plain_field = "webhook_url"
+
+    webhook_url: Token = ""
+
+
+class SlackBot(SecretValue):
+    plain_field = "token"
+
+    token: Token
+
+
 class Slack(Channel):
     """Its secret is an incoming webhook's address, or a bot token, which allows threads."""
 
     channel: Name | None = None
-    """For a bot token. A webhook has its own."""
+    """The channel that a bot token posts to. A webhook has its own."""
     url: Link = "https://slack.com"
+    """The address of Slack's API, for a bot token."""
 
     def send(self, message: Message, secret: Secret) -> str | None:
         def attempt(credential: Credential) -> str | None:
@@ -66,7 +80,7 @@ class Slack(Channel):
         return None
 
     def _call(self, method: str, body: dict[str, Any], credential: Credential) -> dict[str, Any]:
-        headers = {"Authorization": f"Bearer {credential.single('token')}"}
+        headers = {"Authorization": f"Bearer {credential.read(SlackBot).token}"}
         if not self.channel:
             raise Failure(f"secret `{credential.name}` is no webhook, so `channel` is needed")
         url = f"{self.url.rstrip('/')}/api/{method}"
@@ -79,7 +93,7 @@ class Slack(Channel):
 
 
 def _webhook(credential: Credential) -> str | None:
-    text = credential.fields().get("webhook_url", credential.text).strip()
+    text = credential.read(SlackWebhook).webhook_url
     return text if text.startswith(("https://", "http://")) else None
 
 

@@ -7,6 +7,7 @@ import msgspec
 from tablewatch.clients.http import Service
 from tablewatch.config.fields import Link
 from tablewatch.credentials import Credential, Secret
+from tablewatch.credentials.values import SecretValue, Token
 from tablewatch.notify.channel import Channel, ContentRefused
 from tablewatch.notify.message import Message
 from tablewatch.notify.text import plain_text
@@ -16,10 +17,21 @@ _MAX_BYTES = 256_000
 _MAX_INCIDENTS = 200
 
 
+class WebhookKey(SecretValue):
+    plain_field = "signing_key"
+
+    signing_key: Token
+
+
+class WebhookAddress(SecretValue):
+    url: Token
+
+
 class Webhook(Channel):
     """Signed JSON. Its secret is the signing key, or JSON with `signing_key` and `url`."""
 
     url: Link | None = None
+    """The address to post to. By default, the secret's `url`."""
 
     def send(self, message: Message, secret: Secret) -> None:
         def attempt(credential: Credential) -> None:
@@ -46,7 +58,8 @@ class Webhook(Channel):
         return "it has an address and a signing key; nothing was sent"
 
     def _target(self, credential: Credential) -> tuple[str, str]:
-        return self.url or credential.require("url").strip(), credential.single("signing_key")
+        url = self.url or credential.read(WebhookAddress).url
+        return url, credential.read(WebhookKey).signing_key
 
 
 def _body(message: Message) -> bytes:

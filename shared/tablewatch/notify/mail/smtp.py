@@ -11,6 +11,7 @@ from tablewatch.clients.deadline import DeadlineReader, timed_out
 from tablewatch.config.decoding import Section
 from tablewatch.config.fields import Name
 from tablewatch.credentials import Credential, Secret
+from tablewatch.credentials.values import SecretValue
 from tablewatch.model.errors import Failure, NoAnswer, TransientError, Unauthorized
 from tablewatch.notify.channel import ContentRefused
 from tablewatch.notify.mail.transport import MAX_BYTES, Write
@@ -28,14 +29,22 @@ _ACCEPTANCE_SECONDS = 30
 """A server scans a mail before it answers, and giving up by then would send the mail twice."""
 
 
+class SmtpLogin(SecretValue):
+    username: str
+    password: str
+
+
 class Smtp(Section):
     """The destination's secret is JSON with `username` and `password`."""
 
     host: Name
+    """The server's host name."""
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    """The server's port. By default, the usual one for its `security`."""
     security: Literal["starttls", "tls", "none"] | None = None
+    """How the connection is encrypted. By default, `tls` on port 465 and otherwise `starttls`."""
     login: bool = True
-    """Never done without encryption."""
+    """Whether to log in with the destination's secret. Never done without encryption."""
 
     def send(self, sender: str, to: list[str], write: Write, secret: Secret) -> dict[str, str]:
         def deliver(server: "SMTP") -> dict[str, str]:
@@ -118,7 +127,8 @@ def _limit_time(server: "SMTP", seconds: float) -> None:
 
 
 def _log_in(server: "SMTP", credential: Credential) -> None:
-    pair = credential.require("username"), credential.require("password")
+    login = credential.read(SmtpLogin)
+    pair = login.username, login.password
     if not "".join(pair).isascii():  # smtplib's limit
         raise Failure(f"`username` and `password` in secret `{credential.name}` must be ASCII")
     server.login(*pair)
