@@ -41,6 +41,7 @@ TOO_MUCH = {
         "limit of 10,000,000 bytes",
     ),
     "many.json": (lambda: "[" + "[]," * 3_300_000 + "[]]", "limit of 1,000,000 values"),
+    "mistakes.yml": (lambda: "environments: [" + "[]," * 900_000 + "]", "a single value"),
     "digits.yml": (lambda: "thresholds: {null_pct: " + "1" * 9_000_000 + "x}", "limit of 100"),
 }
 

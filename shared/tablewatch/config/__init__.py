@@ -1,1 +1,1 @@
-"""Reads the files that users edit, and says where they are wrong."""
+"""Reads config files into validated values, and reports a mistake with its file and line."""

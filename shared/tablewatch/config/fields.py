@@ -1,4 +1,4 @@
-"""Kinds of value that configs hold, beyond Python's own."""
+"""Types for config fields, and the functions that parse and match their values."""
 
 import re
 from collections.abc import Collection
@@ -36,18 +36,18 @@ class Scalar(str):
 
 
 class Sql(str):
-    """Users' SQL. It knows where it stands, since it is parsed only once its engine is known."""
+    """Users' SQL. It keeps its node, so that an error found later can still name the line."""
 
     node: "Node"
 
 
 def listed(value: str | list[str] | None) -> list[str]:
-    """For fields that take one name or several."""
+    """The value of a field that takes one name or several, as a list."""
     return [value] if isinstance(value, str) else value or []
 
 
 def fits(name: str, globs: Collection[str]) -> bool:
-    """Whether the name is, or matches, any of the globs in any letter case. No globs let all in."""
+    """Whether the name equals or matches a glob, in any letter case. True if there are none."""
     name = name.lower()
     return not globs or any(name == g or fnmatchcase(name, g) for g in map(str.lower, globs))
 
@@ -55,7 +55,9 @@ def fits(name: str, globs: Collection[str]) -> bool:
 def is_address(text: str) -> bool:
     """One bare email address, with nothing that could add a recipient or a header."""
     shape = r"[\w.!#$&'*+/=?^`{|}~-]{1,64}@[\w-]+(\.[\w-]+)*"
-    return bool(re.fullmatch(shape, text, re.ASCII)) and "=?" not in text  # headers decode =?
+    return (
+        bool(re.fullmatch(shape, text, re.ASCII)) and "=?" not in text
+    )  # =? starts an encoded word
 
 
 def in_environment(name: str, environment: str) -> str:
@@ -63,6 +65,7 @@ def in_environment(name: str, environment: str) -> str:
 
 
 def parse_duration(text: str) -> timedelta:
+    """Like the other parsers here, it raises a ValueError that says what it expected."""
     seconds = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
     amount = (
         r"(\d{1,6}(?:\.\d+)?) *(s(?:ec|econd)?|m(?:in|inute)?|h(?:r|our)?|d(?:ay)?|w(?:eek)?)s? *"

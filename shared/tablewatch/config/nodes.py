@@ -1,4 +1,4 @@
-"""YAML and JSON as a tree that remembers its lines.
+"""YAML and JSON as a tree of nodes, each with its file and line.
 
 Every scalar stays the text that was typed, so `no`, `007` and `1.10` are never guessed at.
 The type of the field that takes a scalar decides what it means.
@@ -29,7 +29,7 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _SURROGATE_PAIR = re.compile(r"(?i)(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}")
 _SPECIAL_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 _HASH_WORD = re.compile(r"[ \t]+(#[\w-]{1,80})[ \t]*(?:[\r\n]|#|\Z)")
-_YAMLS_OWN_TAGS = "tag:yaml.org,2002:"
+_STANDARD_TAGS = "tag:yaml.org,2002:"
 
 
 class Node(Struct, gc=False):
@@ -41,6 +41,7 @@ class Node(Struct, gc=False):
         return BadInput(f"{self.source}:{self.line}: {cause}")
 
     def holding(self, value: str | list[Node] | dict[str, Node] | None) -> Node:
+        """A node with another value, whose errors point at this node's line."""
         return Node(value, self.source, self.line)
 
     def mapping(self, what: str) -> dict[str, Node]:
@@ -72,7 +73,7 @@ def parse(data: bytes, source: str, *, is_json: bool = False) -> Node:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{source}:{line}: {error.reason}; save the file as UTF-8") from None
     if is_json:
-        text = typos.straightened(text)
+        text = typos.straighten_quotes(text)
         _require_json(text, source)
         text = _SPECIAL_IN_YAML.sub(lambda character: json.dumps(character[0])[1:-1], text)
     text = _SURROGATE_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
@@ -86,13 +87,13 @@ def parse(data: bytes, source: str, *, is_json: bool = False) -> Node:
 
 
 def _require_json(text: str, source: str) -> None:
-    """YAML would take much broken JSON, such as a stray quote, for plain text."""
+    """The YAML parser would accept some broken JSON, such as a stray quote, as plain text."""
     try:
         json.loads(text, parse_int=str)
     except json.JSONDecodeError as error:
         raise BadInput(f"{source}:{error.lineno}: not valid JSON: {typos.in_json(error)}") from None
     except RecursionError:
-        pass  # the YAML parser meets the same fault, and knows its line
+        pass  # the YAML parser reports the depth too, and gives the line
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> BadInput:
@@ -112,7 +113,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> BadInp
 
 
 class _Anchored(NamedTuple):
-    """A value, and what each alias of it adds to the file."""
+    """A value with a YAML anchor, and how much each alias of it counts towards the limits."""
 
     node: Node
     values: int
@@ -150,7 +151,7 @@ class _Builder:
         outer_deepest, self._deepest = self._deepest, depth
         self._values += 1
         self._require_limits(node)
-        if (tag := getattr(event, "tag", None)) and not tag.startswith(_YAMLS_OWN_TAGS):
+        if (tag := getattr(event, "tag", None)) and not tag.startswith(_STANDARD_TAGS):
             raise node.error(f"`{tag[:60]}` is read as a tag; put quotes around the value")
         if isinstance(event, yaml.ScalarEvent):
             node.value = event.value if event.style else self._unquoted(event, node)
@@ -171,8 +172,8 @@ class _Builder:
         return node
 
     def _unquoted(self, event: yaml.ScalarEvent, node: Node) -> str | None:
-        if slip := typos.in_unquoted(event.value):
-            raise node.error(slip)
+        if advice := typos.in_unquoted(event.value):
+            raise node.error(advice)
         end = None if event.value else event.end_mark
         if end and (word := _HASH_WORD.match(self._text, end.index)):
             raise node.error(f"`{word[1]}` is read as a comment; put quotes around it")

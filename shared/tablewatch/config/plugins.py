@@ -1,4 +1,4 @@
-"""Classes that a config chooses by name, imported only when it does."""
+"""Classes that a config chooses by name. Each is imported only when it is chosen."""
 
 from dataclasses import dataclass
 from importlib import import_module
@@ -15,7 +15,7 @@ class Plugins(Generic[T]):
     what: str
     package: str
     classes: dict[str, str]
-    """The name in the config, and `module.Class` within the package."""
+    """Maps the name in the config to `module.Class` within the package."""
 
     def load(self, name: str) -> type[T]:
         module, _, attribute = self.classes[name].rpartition(".")

@@ -96,7 +96,7 @@ def load_settings(folder: Path, environment: str) -> Settings:
 
 
 def _merged(base: Node, override: Node) -> Node:
-    """Mappings merge, an empty value takes a key out, and a new `type` starts afresh."""
+    """Mappings merge. An empty value removes a key, and another `type` replaces the mapping."""
     if not (isinstance(base.value, dict) and isinstance(override.value, dict)):
         return override
     old, new = base.value, override.value

@@ -19,6 +19,8 @@ from tablewatch.model.units import Listing, Unit
 
 
 class Owned(Section):
+    """The keys that say who is responsible for a suite, a table or a watch."""
+
     team: Name | None = None
     """The team that owns it, for routes and messages."""
     runbook: Link | None = None
@@ -54,8 +56,11 @@ class UnitFile(Owned):
 
 
 def list_units(files: Sequence[Path], folder: Path, load: Callable[[Path], Unit | None]) -> Listing:
-    """In `files`, or else under `folder`. `load` gives None for another environment's unit."""
-    listing, homes = Listing(), dict[str, Path]()
+    """The units in `files`, or else all those under `folder`.
+
+    `load` gives None for a unit that does not run in this environment.
+    """
+    listing, paths_by_name = Listing(), dict[str, Path]()
     try:
         files = files or files_under(folder)
     except BadInput as problem:
@@ -65,7 +70,7 @@ def list_units(files: Sequence[Path], folder: Path, load: Callable[[Path], Unit 
             if unit := load(path):
                 if re.search("[\ud800-\udfff]", unit.id.name):
                     raise BadInput(f"{path}: the file's name is not UTF-8; rename it")
-                if (other := homes.setdefault(unit.id.name, path)) != path:
+                if (other := paths_by_name.setdefault(unit.id.name, path)) != path:
                     raise BadInput(f"{path}: `{unit.id.name}` is also the name of {other}")
                 listing.units.append(unit)
         except BadInput as problem:
@@ -74,7 +79,7 @@ def list_units(files: Sequence[Path], folder: Path, load: Callable[[Path], Unit 
 
 
 def require_known_environments(config: Path, known: set[str]) -> None:
-    """A unit that is limited to a misspelt environment would never run, and nobody would hear."""
+    """A unit that is limited to a misspelt environment would never run, without any alert."""
     for path in (*files_under(config / "suites"), *files_under(config / "watches")):
         if (node := nodes.read(path).mapping("the file").get("environments")) and node.value:
             for name in decode(node, list[str], "`environments`"):
