@@ -147,6 +147,40 @@ def test_a_history_that_lags_costs_no_credential_in_use(vault, monkeypatch):
     assert vault.works(before)
 
 
+@only("databricks")
+def test_a_first_secret_that_does_not_give_its_id_is_revoked_like_any_other(vault, monkeypatch):
+    del vault.first["secret_id"]
+    vault.put(vault.first)
+    monkeypatch.setattr(Versions, "history", [])
+    vault.run(vault.begin(), "createSecret", "setSecret")
+    vault.rotate()
+    assert vault.works(vault.first)
+    vault.rotate()
+    assert not vault.works(vault.first)
+
+
+@only("databricks")
+def test_a_secret_that_cannot_be_told_from_another_is_not_rotated(vault, keyring, monkeypatch):
+    other, its_id = keyring.issue(), vault.first.pop("secret_id")
+    vault.put(vault.first)
+    monkeypatch.setattr(Versions, "history", [])
+    with pytest.raises(Failure, match=f"{its_id}.*`secret_id`"):
+        vault.rotate()
+    assert vault.works(vault.first)
+    assert vault.works(other)
+
+
+@only("databricks")
+def test_a_scoped_secret_is_replaced_by_one_of_the_same_scope(vault, keyring):
+    keyring.slots[vault.first["secret_id"]]["scopes"] = ["sql"]
+    lake = keyring.connection | {"scope": "sql"}
+    vault.settings.write_text(json.dumps({"connections": {"lake": lake}}))
+    vault.rotate()
+    vault.rotate()
+    assert [slot["scopes"] for slot in keyring.slots.values()] == [["sql"], ["sql"]]
+    assert not vault.works(vault.first)
+
+
 def test_earlier_placeholders_and_other_fields_do_no_harm(vault):
     for value in ("change me", "{not json", {"private_key": "x"}, vault.first | {"note": [1]}):
         vault.put(value)
@@ -191,19 +225,10 @@ def test_slots_that_only_look_empty_are_not_overwritten(vault, keyring):
 @only("databricks")
 def test_rotation_holds_if_databricks_rounds_a_lifetime(vault, keyring):
     make = keyring.make
-    keyring.make = lambda lifetime: make(lifetime // 86400 * 86400)
+    keyring.make = lambda lifetime, _=None: make(lifetime // 86400 * 86400)
     others = keyring.issue()
     rotated = [vault.rotate() for _ in range(4)]
     assert list(map(vault.works, [*rotated, others])) == [False, False, True, True, True]
-
-
-@only("databricks")
-def test_a_first_secret_with_no_id_is_left_alone(vault, keyring):
-    theirs = keyring.issue()
-    vault.put({"client_id": theirs["client_id"], "client_secret": theirs["client_secret"]})
-    vault.rotate()
-    vault.rotate()
-    assert vault.works(theirs)
 
 
 @only("databricks")

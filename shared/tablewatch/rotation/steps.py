@@ -22,7 +22,7 @@ from tablewatch.config.plugins import Plugins
 from tablewatch.credentials import Credential
 from tablewatch.credentials.aws import CACHE_SECONDS
 from tablewatch.model.errors import Failure, Unauthorized
-from tablewatch.rotation.inventory import take_inventory
+from tablewatch.rotation.inventory import Inventory, take_inventory
 from tablewatch.rotation.issuer import Issuer
 from tablewatch.rotation.versions import CURRENT, PENDING, Versions
 from tablewatch.warehouses.connections import Connection, Connections
@@ -86,9 +86,9 @@ class Rotation:
         if versions.value(version):
             return
         issuer = self.issuer(versions)
-        self._make_room(issuer, versions, None)
-        changes = issuer.create()
-        fields = json.loads(versions.current.text) | changes
+        inventory = self._revoke_spent(issuer, versions, None)
+        inventory.require_room(issuer)
+        fields = json.loads(versions.current.text) | inventory.to_remember | issuer.create()
         versions.put_pending(
             version, json.dumps({k: v for k, v in fields.items() if v is not None})
         )
@@ -96,7 +96,9 @@ class Rotation:
     def _set(self, versions: Versions, version: str) -> None:
         pending = _created(versions, version)
         issuer = self.issuer(versions)
-        if not self._make_room(issuer, versions, pending):
+        inventory = self._revoke_spent(issuer, versions, pending)
+        if issuer.fingerprint(pending) not in (slot.fingerprint for slot in inventory.in_use):
+            inventory.require_room(issuer)
             issuer.install(pending)
 
     def _test(self, versions: Versions, version: str) -> None:
@@ -119,8 +121,9 @@ class Rotation:
         self.issuer(versions).log_in(_created(versions, version))
         versions.promote(version)
 
-    def _make_room(self, issuer: Issuer, versions: Versions, pending: Credential | None) -> bool:
-        """Revoke what is ours and spent, and tell whether `pending` already has a slot."""
+    def _revoke_spent(
+        self, issuer: Issuer, versions: Versions, pending: Credential | None
+    ) -> Inventory:
         # While the current one is refused, an earlier one may be the only way back in.
         issuer.log_in(versions.current)
         inventory = take_inventory(issuer, versions, pending)
@@ -129,12 +132,7 @@ class Rotation:
             self.sleep(max(_GRACE_SECONDS - age, 0))
         for slot in inventory.spent:
             issuer.revoke(slot)
-        if pending and issuer.fingerprint(pending) in (
-            slot.fingerprint for slot in inventory.in_use
-        ):
-            return True
-        inventory.require_room(issuer)
-        return False
+        return inventory
 
     def _connection(self, secret: str) -> Connection:
         for connection in self.connections.declared.values():

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
+from google.auth import jwt
 
 from tests.engines.standins.bigquery import BigQueryService, failure
 from tests.engines.standins.service import new_key, pem, signed
@@ -66,8 +67,8 @@ class GoogleKeys(Keyring, BigQueryService):
         admin = signed(self.admin_key.public_key(), assertion).get("iss") == ADMINISTRATOR
         if not admin and not self.admits(slot):
             return 400, {"error": "invalid_grant", "error_description": "Invalid JWT Signature."}
-        self.tokens.add(token := secrets.token_hex())
-        scopes = signed(self.admin_key.public_key(), assertion).get("scope", "").split()
+        scopes = jwt.decode(assertion, verify=False)["scope"].split()
+        self.tokens[token := secrets.token_hex()] = scopes
         if admin and "https://www.googleapis.com/auth/cloud-platform" in scopes:
             self.admin_tokens.add(token)
         return 200, {"access_token": token, "expires_in": 3600}

@@ -4,7 +4,7 @@ import base64
 import secrets
 from datetime import UTC, datetime, timedelta
 
-from tests.engines.standins.databricks import DatabricksService
+from tests.engines.standins.databricks import DatabricksService, scope_refusal
 from tests.rotation.standins.keyring import Keyring
 
 PRINCIPAL = "4718290365"
@@ -21,6 +21,7 @@ class DatabricksKeys(Keyring, DatabricksService):
     administrator = {"client_id": "admin", "client_secret": "dose-administrator"}
     routes = DatabricksService.routes | {
         "GET /api/2.0/preview/scim/v2/Me": "me",
+        "GET /api/2.0/preview/scim/v2/ServicePrincipals": "principals",
         f"GET {SECRETS}": "list_secrets",
         f"POST {SECRETS}": "create_secret",
         rf"DELETE {SECRETS}/(\w+)": "delete_secret",
@@ -29,6 +30,7 @@ class DatabricksKeys(Keyring, DatabricksService):
     def __init__(self, behind=None):
         super().__init__(behind and behind.spark)
         self.admin_tokens = set()
+        self.narrow_tokens = set()
 
     @property
     def connection(self):
@@ -42,11 +44,12 @@ class DatabricksKeys(Keyring, DatabricksService):
         held = {("tablewatch", made["secret"]): key for key, made in self.slots.items()}
         return held.get((secret["client_id"], secret["client_secret"]))
 
-    def make(self, lifetime):
+    def make(self, lifetime, scopes=()):
         now = datetime.now(UTC)
         times = {"create_time": now, "expire_time": now + timedelta(seconds=lifetime)}
         made = {"id": secrets.token_hex(), "secret": f"dose{secrets.token_hex(16)}"}
         made |= {name: f"{time:%Y-%m-%dT%H:%M:%S}.000Z" for name, time in times.items()}
+        made |= {"scopes": scopes} if scopes else {}
         self.slots[made["id"]] = made | {"status": "ACTIVE"}
         return made
 
@@ -55,12 +58,19 @@ class DatabricksKeys(Keyring, DatabricksService):
         given = dict(zip(("client_id", "client_secret"), pair.split(":"), strict=True))
         if given != self.administrator and not self.admits(self.slot_of(given)):
             return 401, {"error": "invalid_client"}
+        slot = self.slots.get(self.slot_of(given), {})
+        if refusal := scope_refusal(request, slot.get("scopes", ["all-apis"])):
+            return refusal
         self.tokens.add(token := secrets.token_hex())
+        if request.form["scope"] != "all-apis":
+            self.narrow_tokens.add(token)
         if given == self.administrator:
             self.admin_tokens.add(token)
         return 200, {"access_token": token, "token_type": "Bearer", "expires_in": 3600}
 
     def answer(self, request):
+        if request.bearer in self.narrow_tokens and "/sql/" not in request.target:
+            return error(403, "PERMISSION_DENIED", "The token does not have the required scopes.")
         if "/credentials/" in request.target:
             if request.bearer not in self.admin_tokens:
                 return error(403, "PERMISSION_DENIED", "Only administrators may do this.")
@@ -70,6 +80,11 @@ class DatabricksKeys(Keyring, DatabricksService):
 
     def me(self, request):
         return 200, {"id": "1" if request.bearer in self.admin_tokens else PRINCIPAL}
+
+    def principals(self, request):
+        listed = [{"id": PRINCIPAL, "applicationId": "tablewatch"}]
+        wanted = request.query["filter"] == 'applicationId eq "tablewatch"'
+        return 200, {"Resources": listed} if wanted else {}
 
     def list_secrets(self, request, _):
         start = int(request.query.get("page_token", 0))
@@ -84,7 +99,7 @@ class DatabricksKeys(Keyring, DatabricksService):
             return error(400, "INVALID_PARAMETER_VALUE", "The lifetime is too long.")
         if len(self.slots) >= self.capacity:
             return error(400, "RESOURCE_LIMIT_EXCEEDED", "Too many secrets.")
-        made = self.make(lifetime)
+        made = self.make(lifetime, request.json.get("scopes"))
         self.fresh = made["id"]
         return self.changed((200, made))
 
