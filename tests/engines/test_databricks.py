@@ -62,7 +62,7 @@ def test_a_scoped_secret_works_once_the_connection_names_its_scope(engine, site)
 def test_a_workspace_that_is_unavailable_is_tried_again(engine, warehouse, monkeypatch):
     monkeypatch.setattr(retries, "PAUSES", (0.01,))
     engine.service.error_codes = ["WORKSPACE_TEMPORARILY_UNAVAILABLE"] * 3
-    with pytest.raises(TransientError, match="after 2 attempts"):
+    with pytest.raises(TransientError, match=r"is unavailable .* after 2 attempts"):
         warehouse.query("SELECT 1")
     assert warehouse.query("SELECT 1") == [[1]]
 

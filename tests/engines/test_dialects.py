@@ -50,7 +50,7 @@ def test_columns_have_their_kinds_and_values_their_python_types(warehouse, load)
 
 
 def test_a_query_names_its_columns(warehouse):
-    names, rows = warehouse.labelled(f"SELECT 1 AS {warehouse.dialect.quote('Order id')}")
+    names, rows = warehouse.query_with_names(f"SELECT 1 AS {warehouse.dialect.quote('Order id')}")
     assert (names, list(map(tuple, rows))) == (["Order id"], [(1,)])
 
 

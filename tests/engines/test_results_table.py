@@ -31,7 +31,7 @@ def orders(engine, monkeypatch):
 def stored(site):
     with site.open() as warehouse:
         table = results_table.find(warehouse, "lake")
-        names, rows = warehouse.labelled(f"SELECT * FROM {table.sql}")
+        names, rows = warehouse.query_with_names(f"SELECT * FROM {table.sql}")
     return [dict(zip(map(str.lower, names), row, strict=True)) for row in rows]
 
 

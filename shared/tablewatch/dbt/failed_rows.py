@@ -103,7 +103,7 @@ def _without_catalogs(sql: str) -> str:
 
 
 def _rows(warehouse: Warehouse[Any], sql: str) -> Sample:
-    columns, rows = warehouse.labelled(sql)
+    columns, rows = warehouse.query_with_names(sql)
     return [
         [f"{c}: {_shown(v)}"[:_MAX_CELL] for c, v in zip(columns[:MAX_COLUMNS], row, strict=False)]
         for row in rows

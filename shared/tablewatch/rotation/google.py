@@ -90,7 +90,7 @@ def _token(credential: Credential) -> str:
 
 
 def _certificate(key: RSAPrivateKey) -> bytes:
-    """Google publishes it, so it names nobody. It never expires: a rotation can be late."""
+    """It has no name because Google publishes it, and no expiry because a rotation can be late."""
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "unused")])
     start = datetime.now(UTC) - timedelta(hours=1)
     builder = x509.CertificateBuilder(

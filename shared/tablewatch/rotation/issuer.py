@@ -43,11 +43,11 @@ class Issuer(ABC):
 
     @abstractmethod
     def slots(self) -> list[Slot]:
-        """All that the identity holds, whoever made them."""
+        """Every credential that the identity has, whoever made it."""
 
     @abstractmethod
     def fingerprint(self, credential: Credential) -> str:
-        """What its slot would show. Raises `Failure` if that cannot be told."""
+        """The fingerprint that its slot has. Raises `Failure` if that cannot be told."""
 
     @abstractmethod
     def create(self) -> dict[str, Any]:
@@ -55,7 +55,7 @@ class Issuer(ABC):
 
     @abstractmethod
     def install(self, credential: Credential) -> None:
-        """Put it in a free slot."""
+        """Give the service the new credential, in a free slot."""
 
     @abstractmethod
     def revoke(self, slot: Slot) -> None: ...
@@ -67,7 +67,7 @@ class Issuer(ABC):
         self.slots()
 
     def open(self, secret: Credential | Secret, **options: Any) -> Remote[Any, Any]:
-        """The connection's own client, as someone else or with another credential."""
+        """Opens the connection with another credential, and with these options changed."""
         fetch = secret.fetch if isinstance(secret, Secret) else lambda *_: secret.text
         connection = replace(
             self.connection,

@@ -55,7 +55,7 @@ class KeyPairs(Issuer):
 
     @cached_property
     def _user(self) -> str:
-        """Asked for, since the secret holds the login name, which may differ."""
+        """The user's name. The secret has only the login name, which may differ."""
         with self.open(self.current) as warehouse:
             return warehouse.dialect.quote(warehouse.query("SELECT CURRENT_USER()")[0][0])
 

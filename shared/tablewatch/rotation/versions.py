@@ -30,7 +30,7 @@ class Versions:
         return next((version for version, stages in self._stages.items() if stage in stages), None)
 
     def value(self, version: str) -> Credential | None:
-        """A pending version has none until it is given one."""
+        """None for a pending version that has not been given a value yet."""
         try:
             found = self._client.get_secret_value(SecretId=self.arn, VersionId=version)
         except self._client.exceptions.ResourceNotFoundException:
@@ -46,7 +46,7 @@ class Versions:
 
     @cached_property
     def history(self) -> list[Credential]:
-        """Those that have lost their labels too, such as that of a cancelled rotation."""
+        """Every version's value, including unlabelled ones such as a cancelled rotation's."""
         return [value for version in self._listed() if (value := self.value(version))]
 
     @property

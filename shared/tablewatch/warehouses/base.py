@@ -1,4 +1,4 @@
-"""What every engine does."""
+"""The interface that every engine implements, and the retries that they share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -77,13 +77,13 @@ class Warehouse(ABC, Generic[Options]):
 
     @abstractmethod
     def log_in(self) -> object:
-        """Connect now, without waking a warehouse, and give the driver's client."""
+        """Connect now, without waking a warehouse. Returns the driver's client, if it has one."""
 
     @abstractmethod
     def describe(self, catalog: str | None, schema: str | None) -> list[Table]:
-        """The tables and views of the schemas with that name in any case, or of all schemas.
+        """Lists the tables and views of one schema, or of all if `schema` is None.
 
-        A schema that does not exist has no tables.
+        The name is matched ignoring case. A schema that does not exist has no tables.
         """
 
     @abstractmethod
@@ -114,14 +114,14 @@ class Warehouse(ABC, Generic[Options]):
             next(rows)
             yield from rows
 
-    def labelled(self, sql: str) -> tuple[list[str], list[Row]]:
+    def query_with_names(self, sql: str) -> tuple[list[str], list[Row]]:
         """A small query's column names and its rows."""
         names, *rows = self._retried(lambda: self._execute(sql), self.retry_seconds)
         return list(names), rows
 
     def try_query(self, sql: str, seconds: float) -> list[Row]:
         """For a caller that does its own retries. Only a lost connection is retried here."""
-        return list(self._counted(self._execute(sql, seconds)))[1:]
+        return list(self._recording_usage(self._execute(sql, seconds)))[1:]
 
     def is_internal(self, table_name: str) -> bool:
         """Whether the engine makes and drops such tables for itself, so that globs skip them."""
@@ -148,7 +148,7 @@ class Warehouse(ABC, Generic[Options]):
     def _retried(self, attempt: Callable[[], Rows], seconds: float) -> Rows:
         retries = Retries(seconds)
         while True:
-            with closing(self._counted(attempt())) as rows:
+            with closing(self._recording_usage(attempt())) as rows:
                 try:
                     names = next(rows)
                 except QueryFailed as failure:
@@ -164,7 +164,7 @@ class Warehouse(ABC, Generic[Options]):
         if self._cancelled.wait(seconds):
             raise Cancelled
 
-    def _counted(self, rows: Rows) -> Rows:
+    def _recording_usage(self, rows: Rows) -> Rows:
         started = monotonic()
         try:
             yield from rows

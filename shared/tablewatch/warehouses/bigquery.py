@@ -30,9 +30,9 @@ if TYPE_CHECKING:
     from google.cloud.bigquery import Client, QueryJob
 
 MINIMUM_BILLED = 10 * 2**20
-"""For each table that a query reads."""
+"""The least that is billed for each table that a query reads."""
 DOLLARS_PER_TIB = 6.25
-"""On demand, in the US multi-region."""
+"""The on-demand list price in the US multi-region."""
 
 _DATASETS_PER_STATEMENT = 50
 _TRANSIENT_REASONS = re.compile("(job)?(backendError|rateLimitExceeded)", re.I)
@@ -46,7 +46,8 @@ _COLUMNS = """SELECT c.table_catalog, c.table_schema, c.table_name, c.column_nam
 FROM {0}.INFORMATION_SCHEMA.COLUMNS AS c
 LEFT JOIN {0}.INFORMATION_SCHEMA.TABLE_OPTIONS AS o
   ON o.table_name = c.table_name AND o.option_name = 'require_partition_filter'"""
-_NO_RETRY: Any = None  # the driver's own would go on for ten minutes, and cannot be cancelled
+# The driver's own retries would go on for ten minutes, and cannot be cancelled.
+_NO_RETRY: Any = None
 
 
 class GoogleFile(SecretValue):
@@ -85,8 +86,8 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
         project = catalog or self.log_in().project
         selects = defaultdict(list)  # a statement cannot span locations
         for dataset, location in self._cached(project, partial(self._datasets, project)):
-            nearby = location.lower() == (self.options.location or location).lower()
-            if dataset.lower() == schema.lower() if schema else nearby:
+            is_in_location = location.lower() == (self.options.location or location).lower()
+            if dataset.lower() == schema.lower() if schema else is_in_location:
                 selects[location].append(_COLUMNS.format(self.dialect.path(project, dataset)))
         rows: list[Row] = []
         for group in selects.values():
@@ -100,7 +101,9 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
             if row[5] or row[6]:
                 special[row[1], row[2]].append(row)
         tables = self.dialect.tables(row for row in rows if not row[5])
-        return [self._readable(table, special[table.schema, table.name]) for table in tables]
+        return [
+            self._with_special_columns(table, special[table.schema, table.name]) for table in tables
+        ]
 
     def path(self, catalog: str | None, *names: str) -> str:
         return self.dialect.path(catalog or self.log_in().project, *names)
@@ -110,16 +113,17 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
         least = MINIMUM_BILLED * max(len(job.referenced_tables), 1)
         billed = max(job.total_bytes_processed or 0, least)
         limit = self.options.max_bytes_billed
-        refusal = self._over_limit() if limit and billed > limit else None
+        refusal = self._over_limit_message() if limit and billed > limit else None
         return Estimate(billed, billed / 2**40 * DOLLARS_PER_TIB, refusal)
 
-    def _over_limit(self) -> str:
+    def _over_limit_message(self) -> str:
         most = self.options.max_bytes_billed
         limit = f"`max_bytes_billed` of {most:,}" if most else "project's limit on bytes billed"
         cure = "filter its partitions with `where`, or raise the limit (null lifts it)"
         return f"a query could exceed the {limit} on `{self.name}`; {cure}"
 
-    def _readable(self, table: Table, special: list[Row]) -> Table:
+    def _with_special_columns(self, table: Table, special: list[Row]) -> Table:
+        """Adds the table's pseudo-columns, and the partition filter that it requires."""
         for _, _, _, name, native, hidden, must_filter, _ in special:
             column = self.dialect.column(name, native)
             if hidden:
@@ -127,12 +131,12 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
             if must_filter:
                 table = replace(table, required=self.dialect.every_partition(column))
         if not table.hidden and any(c.name.lower() == table.name.lower() for c in table.columns):
-            # A column named like its table would mean the whole row, which is never null.
+            # BigQuery would read a column with the table's name as the whole row.
             table = replace(table, sql=f"(SELECT * FROM {table.sql})")
         return table
 
     def _datasets(self, project: str) -> list[tuple[str, str]]:
-        """From the API, which is free and needs no rights over the whole project."""
+        """Names and locations. Unlike SQL, the API is free and needs no project-wide rights."""
 
         def listed(client: Client) -> list[tuple[str, str]]:
             found = client.list_datasets(
@@ -169,7 +173,7 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
         return client
 
     def _submit(self, client: Client, sql: str, job_id: str | None) -> QueryJob:
-        """Without an id, a dry run. With one, a repeat finds the first job and bills no second."""
+        """Starts a job, or a dry run if there is no id. Repeating an id finds the same job."""
         from google.api_core.exceptions import Conflict
         from google.cloud.bigquery import QueryJobConfig
 
@@ -212,7 +216,7 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
             scanned = job.total_bytes_processed or 0
             self.usage.bytes_scanned = (self.usage.bytes_scanned or 0) + scanned
         try:
-            with self._interpreted():
+            with self._translating_errors():
                 retry = DEFAULT_RETRY.with_timeout(REPLY_SECONDS)
                 rows = job.result(retry=retry, job_retry=None, timeout=self.timeout)
         except Unavailable as failure:
@@ -233,7 +237,7 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
             self._pause(min(0.05 + (now - submitted) / 5, 2))
             self._while_unavailable(partial(job.reload, retry=_NO_RETRY, timeout=REPLY_SECONDS))
 
-    def _interpret(self, error: Exception) -> Failure | None:
+    def _translate_error(self, error: Exception) -> Failure | None:
         import requests
         from google.api_core.exceptions import GoogleAPICallError, RetryError
         from google.auth.exceptions import GoogleAuthError, TransportError
@@ -250,7 +254,7 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
         if status == 401:
             return self._refused(detail)
         if reason == "bytesBilledLimitExceeded":
-            return QueryFailed(self._over_limit(), detail)
+            return QueryFailed(self._over_limit_message(), detail)
         if reason == "timeout" or ("timed out" in detail and reason == "stopped"):
             return self._timed_out()
         if reason in ("internalError", "jobInternalError"):
@@ -263,7 +267,7 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
 
 
 def google_identity(credential: Credential, drive: bool = False) -> Any:
-    """From any of the JSON files that Google issues for a program or a person.
+    """Loads any of the JSON credentials that Google issues for a program or a person.
 
     `drive` adds the scope that a table backed by Google Sheets needs.
     """

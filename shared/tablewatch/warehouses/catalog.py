@@ -20,8 +20,9 @@ class Kind(StrEnum):
     BOOLEAN = "boolean"
     DATE = "date"
     TIMESTAMP = "timestamp"
-    """A reading of a clock, in a zone that it does not state."""
+    """A date and time with no time zone."""
     INSTANT = "instant"
+    """A date and time that has a time zone, or is always in UTC."""
     BINARY = "binary"
     NESTED = "nested"
     OTHER = "other"
@@ -41,7 +42,7 @@ class Column(NamedTuple):
 
 
 class Names(Generic[T]):
-    """An exact match wins, else the one match that ignores case."""
+    """Looks up items by name. An exact match wins, and otherwise case is ignored."""
 
     def __init__(self, what: str, items: Iterable[tuple[str, T]]) -> None:
         self._what = what
@@ -50,13 +51,13 @@ class Names(Generic[T]):
     def get(self, name: str) -> T | None:
         if name in self._exact:
             return self._exact[name]
-        matches = self._folded.get(name.lower(), [])
+        matches = self._by_lower_case.get(name.lower(), [])
         if len(matches) > 1:
             raise Failure(f"{self._what} `{name}` could be any of {', '.join(matches)}")
         return self._exact[matches[0]] if matches else None
 
     @cached_property
-    def _folded(self) -> dict[str, list[str]]:
+    def _by_lower_case(self) -> dict[str, list[str]]:
         folded = defaultdict(list)
         for name in self._exact:
             folded[name.lower()].append(name)
@@ -72,7 +73,7 @@ class Table:
     hidden: tuple[Column, ...] = ()
     """Columns that can be named but are no part of a row, such as `_PARTITIONTIME`."""
     required: str | None = None
-    """A condition that holds for every row, without which the engine refuses to read any."""
+    """A partition filter that the engine requires. It is true of every row."""
     foreign: bool = False
     """Whether reading it calls another server, and can hang in a way that cannot be cancelled."""
     descend: Callable[[Column, str], Column | None] = field(

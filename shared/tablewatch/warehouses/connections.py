@@ -52,7 +52,7 @@ class Connections:
             self._stand_in = Connection("duckdb", DuckDB, options, secrets)
 
     def find(self, name: str | None, node: Node) -> Connection:
-        """The connection that the file at `node` asks for. It need not name the only one."""
+        """The connection that a file asks for. If there is only one, `name` may be None."""
         if self._stand_in:
             return self._stand_in
         if not self.declared:

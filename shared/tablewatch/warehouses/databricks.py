@@ -33,9 +33,8 @@ START_SECONDS = 600
 ALL_APIS = "all-apis"
 
 _STATEMENTS = "/api/2.0/sql/statements"
-_TRANSIENT_CODES = re.compile(
-    "(WORKSPACE_)?TEMPORARILY_UNAVAILABLE|SERVICE_UNDER_MAINTENANCE|DELTA_CONCURRENT"
-)
+_OUTAGE_CODES = re.compile("WORKSPACE_TEMPORARILY_UNAVAILABLE|SERVICE_UNDER_MAINTENANCE")
+_TRANSIENT_CODES = ("TEMPORARILY_UNAVAILABLE", "DELTA_CONCURRENT")
 _PIPELINE_TABLES = re.compile(
     "__materialization_mat_.*|event_log_[0-9a-f]{8}(_[0-9a-f]{4}){3}_[0-9a-f]{12}"
 )
@@ -76,7 +75,7 @@ class DatabricksOptions(RemoteOptions):
     @model_validator(mode="after")
     def _normalise_addresses(self) -> Self:
         self.host = base_url(self.host)
-        self.warehouse_id = self.warehouse_id.rstrip("/").rpartition("/")[2]  # or its HTTP path
+        self.warehouse_id = self.warehouse_id.rstrip("/").rpartition("/")[2]  # from an HTTP path
         return self
 
 
@@ -89,7 +88,7 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
     def describe(self, catalog: str | None, schema: str | None) -> list[Table]:
         wanted = "table_schema <> 'information_schema'"
         if schema:
-            wanted = f"table_schema = {self.dialect.literal(schema.lower())}"  # as it is stored
+            wanted = f"table_schema = {self.dialect.literal(schema.lower())}"  # always lower case
         rows = self.query(
             "SELECT table_catalog, table_schema, table_name, column_name, full_data_type"
             f" FROM {self.path(catalog, 'information_schema', 'columns')} WHERE {wanted}"
@@ -123,7 +122,7 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
             request.headers["Authorization"] = f"Bearer {token}"
             return request
 
-        session.auth = sign  # a plain header would give way to ~/.netrc
+        session.auth = sign  # requests would replace a plain header with one from ~/.netrc
         self.request(session, f"GET /api/2.0/sql/warehouses/{self.options.warehouse_id}")
         return session
 
@@ -156,7 +155,9 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
             return self._run(client, sql, seconds, "EXTERNAL_LINKS")
         named = re.match(r"\s*\[([A-Z_.]+)\]", detail)
         code = named[1] if named else error.get("error_code", reply["status"]["state"])
-        if _TRANSIENT_CODES.match(code):
+        if _OUTAGE_CODES.match(code):
+            raise self._unavailable(code, detail)
+        if code.startswith(_TRANSIENT_CODES):
             raise self._failed_for_now(code, detail)
         raise self._failed(code, detail)
 
@@ -186,7 +187,7 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
         parsers = [_PARSERS.get(c.get("type_name") or c["type_text"], str) for c in columns]
 
         def download(part: Any) -> Any:
-            """The link is the credential for cloud storage, and the token must not go there."""
+            """The link is signed, and the workspace's token must not be sent to cloud storage."""
             link, headers = part["external_link"], part.get("http_headers")
             response = requests.get(link, headers=headers, timeout=REPLY_SECONDS)
             if not response.ok:
@@ -224,14 +225,14 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
             raise Unauthorized(f"secret `{self.secret.name}` does not have the {scope}", detail)
         if status in (401, 403) or (status == 400 and path.startswith("/oidc")):
             raise self._refused(detail)
-        if status in (408, 429) or status >= 500 or _TRANSIENT_CODES.search(detail):
+        if status in (408, 429) or status >= 500 or _OUTAGE_CODES.search(detail):
             raise self._unavailable(f"HTTP {status}", detail)
         if not response.ok or "json" not in response.headers.get("Content-Type", "json"):
             cure = "check its `host` and `warehouse_id`"
             raise Failure(f"connection `{self.name}` answered HTTP {status}; {cure}", detail)
         return response.json() if response.content else {}
 
-    def _interpret(self, error: Exception) -> Failure | None:
+    def _translate_error(self, error: Exception) -> Failure | None:
         import requests
 
         if not isinstance(error, requests.RequestException):

@@ -1,4 +1,4 @@
-"""A DuckDB file, opened read-only. The file is the catalog, whatever a config calls it."""
+"""A DuckDB file, opened read-only. It has one catalog, so a config's name for that is ignored."""
 
 from __future__ import annotations
 

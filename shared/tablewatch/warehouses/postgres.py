@@ -54,7 +54,8 @@ JOIN pg_catalog.pg_type t ON t.oid = a.atttypid
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition AND {}
 ORDER BY 2, 3, a.attnum"""
 _LOCK_STATES = ("55P03", "40P01")
-# A lost or idle connection, a conflict with a replica's recovery, no room, an intervention.
+# These mean a lost connection, one closed as idle, a conflict with a replica's recovery, too many
+# connections, and a cancellation or shutdown by an administrator.
 _TRANSIENT_STATES = ("08", "25P03", "40", "53300", "57")
 _NO_FREE_CONNECTION = re.compile("too many (connections|clients)|remaining connection slots")
 
@@ -122,7 +123,7 @@ class Postgres(Remote[PostgresOptions, "Pool"]):
             user=login.user,
             password=login.password,
             sslmode=self.options.sslmode,
-            sslrootcert=self._authorities(),
+            sslrootcert=self._root_certificates(),
             application_name="tablewatch",
             client_encoding="UTF8",
             connect_timeout=10,
@@ -133,7 +134,7 @@ class Postgres(Remote[PostgresOptions, "Pool"]):
         pool = Pool(connect, self.options.parallel, self._cancelled)
         return self._resources.enter_context(closing(pool))
 
-    def _authorities(self) -> str | None:
+    def _root_certificates(self) -> str | None:
         if node := self.options.sslrootcert:
             return str(Path(node.source).parent / str(node.value))
         from certifi import where
@@ -161,7 +162,7 @@ class Postgres(Remote[PostgresOptions, "Pool"]):
     def _tagged(self, sql: str) -> str:
         return f"/* {urlencode(self.tags)} */ {sql}"
 
-    def _interpret(self, error: Exception) -> Failure | None:
+    def _translate_error(self, error: Exception) -> Failure | None:
         import psycopg
 
         from tablewatch.warehouses.postgres_pool import Stopped

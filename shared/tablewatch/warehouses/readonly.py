@@ -1,4 +1,4 @@
-"""Admits users' SQL only when it is one expression, or one query, that changes nothing."""
+"""Accepts users' SQL only when it is one expression, or one query, that changes nothing."""
 
 from functools import cache
 
@@ -8,15 +8,15 @@ from tablewatch.warehouses.dialect import Dialect
 
 
 def expression(sql: Sql, dialect: Dialect) -> str:
-    """In parentheses, ready to embed. Raises `BadInput` with the config's line."""
-    return _configured(sql, dialect, whole_query=False)
+    """Returns it in parentheses, ready to embed. Raises `BadInput` with the config's line."""
+    return _from_config(sql, dialect, whole_query=False)
 
 
 def query(sql: Sql, dialect: Dialect) -> str:
-    return _configured(sql, dialect, whole_query=True)
+    return _from_config(sql, dialect, whole_query=True)
 
 
-def _configured(sql: Sql, dialect: Dialect, whole_query: bool) -> str:
+def _from_config(sql: Sql, dialect: Dialect, whole_query: bool) -> str:
     try:
         return enclosed(str(sql), dialect.name, whole_query)
     except Failure as failure:
@@ -30,7 +30,7 @@ def enclosed(text: str, dialect: str, whole_query: bool) -> str:
     import sqlglot
     from sqlglot import exp
 
-    logging.getLogger("sqlglot").setLevel(logging.ERROR)  # it would log the statement
+    logging.getLogger("sqlglot").setLevel(logging.ERROR)  # its warnings quote the SQL
     wanted = "one read-only query" if whole_query else "one read-only expression"
     try:
         tokens = sqlglot.tokenize(text, read=dialect)

@@ -72,7 +72,7 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
         """Like `_execute`, but returns once the statement has succeeded, so it can be retried."""
 
     @abstractmethod
-    def _interpret(self, error: Exception) -> Failure | None:
+    def _translate_error(self, error: Exception) -> Failure | None:
         """The failure that a driver's error stands for, or None if it is not the driver's."""
 
     def log_in(self) -> Client:
@@ -121,11 +121,11 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
             limit = f"{self.max_statement_bytes:,} that connection `{self.name}` takes"
             raise QueryFailed(f"the query has {size:,} bytes, more than the {limit}")
         rows = self._call(lambda client: run(client, sql, seconds))
-        with self._interpreted():
+        with self._translating_errors():
             yield from rows
 
     def _call(self, action: Callable[[Client], T]) -> T:
-        """With retries, and one new login if the session has expired or its key was rotated."""
+        """Does the action with retries. If its session or key has expired, it logs in again."""
         if self._cancelled.is_set():
             raise Cancelled
         client = self.log_in()
@@ -141,7 +141,7 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
         retries = Retries(max(self.timeout, SHORT_RETRY_SECONDS))
         while True:
             try:
-                with self._interpreted():
+                with self._translating_errors():
                     return action()
             except Unavailable as failure:
                 if (pause := retries.next_pause(failure)) is None:
@@ -152,7 +152,7 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
     def _try_credential(self, credential: Credential) -> Client:
         self._credential = credential
         try:
-            with self._interpreted():
+            with self._translating_errors():
                 return self._connect(credential)
         except ModuleNotFoundError:
             cure = f"install tablewatch with its `{self.extra}` extra"
@@ -163,7 +163,8 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
             raise Failure(f"connection `{self.name}` cannot log in", failure.detail) from None
 
     @contextmanager
-    def _interpreted(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
+        """Turns the driver's errors into failures, with the secret's values removed."""
         try:
             yield
         except Failure as failure:
@@ -173,7 +174,7 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
         except Exception as error:
             if self._cancelled.is_set():
                 raise Cancelled from None
-            if meaning := self._interpret(error):
+            if meaning := self._translate_error(error):
                 raise self._redacted(meaning) from None
             raise
 
@@ -227,7 +228,7 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
 
 
 def base_url(host: str) -> str:
-    """From a host name, or an address as a browser shows it. Raises ValueError."""
+    """The scheme and host of a host name or a pasted address. Raises ValueError."""
     parts = urlsplit(host.strip() if "://" in host else f"https://{host.strip()}")
     local = parts.scheme == "http" and parts.hostname in ("127.0.0.1", "::1", "localhost")
     if not (parts.scheme == "https" or local) or not parts.hostname or parts.username:

@@ -27,17 +27,17 @@ _SENT = [name for name in Result.__struct_fields__ if name != _TIME]
 
 
 def export(connection: Connection, unit: UnitId, catalog: str | None) -> Export:
-    def send(shipment: ExportBatch) -> None:
-        results = msgspec.json.Decoder(Result).decode_lines(gzip.decompress(shipment.data))
-        if not (unsent := results[shipment.position :]):
+    def send(batch: ExportBatch) -> None:
+        results = msgspec.json.Decoder(Result).decode_lines(gzip.decompress(batch.data))
+        if not (unsent := results[batch.position :]):
             return
         with connection.open(unit, unsent[0].run_id) as warehouse:
             table = find(warehouse, catalog) or _create(warehouse, catalog)
-            position = shipment.position
+            position = batch.position
             for rows in _batches(unsent, warehouse):
                 warehouse.write(_insert(warehouse.dialect, table, rows, unsent[0].check_timestamp))
                 position += len(rows)
-                shipment.advance(position)
+                batch.advance(position)
 
     return Export(TABLE, RESULTS, send)
 
@@ -96,7 +96,7 @@ def _batches(results: Sequence[Result], warehouse: Warehouse[Any]) -> Iterator[l
 
 
 def _row(result: Result, dialect: Dialect) -> str:
-    # Those who read this table need have no right to the rows that were checked.
+    # Readers of this table may have no right to see the checked rows, so their values are removed.
     details = msgspec.json.decode(result.details)
     details.pop("private", None)
     details.pop("segment", None)
@@ -109,7 +109,7 @@ def _insert(dialect: Dialect, table: Table, rows: list[str], time: datetime) -> 
     """Adds the rows that are not there yet, so it can be repeated."""
     column = table.column(_TIME)
     values = [dialect.double(f"v.{name}") if name in _NUMBERS else f"v.{name}" for name in _SENT]
-    # Not an equality: a table that was there before may keep fewer digits of a second.
+    # A range is used because an existing table may store fewer digits of a second.
     second = timedelta(seconds=1)
     around = Timeline(dialect, column).within(time - second, time + second)
     present = f"SELECT check_id FROM {dialect.source(table, [around])}"

@@ -37,7 +37,7 @@ _BAD_LOGIN = (*range(390100, 390400), *range(394300, 394308))
 
 
 class _TooMuchData(QueryFailed):
-    """INFORMATION_SCHEMA refuses a query whose answer is large, by no stated measure."""
+    """INFORMATION_SCHEMA refuses a query with a large answer. The limit is not stated."""
 
 
 class PrivateKey(SecretValue):
@@ -137,7 +137,7 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
         return f"{column} IN ({', '.join(map(self.dialect.literal, names))})"
 
     def _schemas(self, database: str) -> list[str]:
-        return self._shown(f"SCHEMAS IN DATABASE {database}")
+        return self._show(f"SCHEMAS IN DATABASE {database}")
 
     def path(self, catalog: str | None, *names: str) -> str:
         return f"{self._database(catalog)}.{self.dialect.path(*map(str.upper, names))}"
@@ -145,16 +145,16 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
     def _database(self, catalog: str | None) -> str:
         if not (name := catalog or self._in_environment(self.options.database)):
             raise Failure(f"connection `{self.name}` needs a `database` where no catalog is named")
-        if not (found := Names("database", ((n, n) for n in self._shown("DATABASES"))).get(name)):
+        if not (found := Names("database", ((n, n) for n in self._show("DATABASES"))).get(name)):
             raise QueryFailed(f"database `{name}` does not exist, or `{self.name}` may not use it")
         return self.dialect.quote(found)
 
-    def _shown(self, what: str) -> list[str]:
-        """SHOW needs no warehouse."""
+    def _show(self, what: str) -> list[str]:
+        """The names that a SHOW command lists. Unlike a query, it needs no running warehouse."""
         return self._cached(what, lambda: [row[1] for row in self.query(f"SHOW TERSE {what}")])
 
     def _connect(self, credential: Credential) -> SnowflakeConnection:
-        # Or else each login waits on the metadata addresses of three clouds.
+        # Without this, each login waits on the metadata addresses of three clouds.
         os.environ.setdefault("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true")
         import snowflake.connector
 
@@ -193,7 +193,7 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
 
     def _run(self, client: SnowflakeConnection, sql: str, seconds: float) -> Iterator[Row]:
         def stop() -> None:
-            # The driver names a query only once it has ended, so all of the session's are stopped.
+            # The driver gives a query's id only after it ends, so the whole session is cancelled.
             if self._cancelled.is_set():
                 client.cursor().execute(f"SELECT SYSTEM$CANCEL_ALL_QUERIES({client.session_id})")
 
@@ -205,7 +205,7 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
                 raise
         return chain([[column.name for column in cursor.description or ()]], cursor)
 
-    def _interpret(self, error: Exception) -> Failure | None:
+    def _translate_error(self, error: Exception) -> Failure | None:
         from snowflake.connector import errors
 
         if not isinstance(error, errors.Error):
