@@ -84,9 +84,16 @@ class Bench:
         return {"time": self.time.isoformat()}
 
     def wake_ups(self):
-        first = {"attributes": {"ApproximateReceiveCount": "1"}}
-        messages = drain(self.account.topic.queue_url)
-        return {"Records": [first | {"body": message["Body"]} for message in messages]}
+        records = [
+            {
+                "messageId": message["MessageId"],
+                "receiptHandle": message["ReceiptHandle"],
+                "attributes": {"ApproximateReceiveCount": "1"},
+                "body": message["Body"],
+            }
+            for message in drain(self.account.topic.queue_url)
+        ]
+        return {"Records": records}
 
     def variables(self, function):
         own = BUILD.variables(function)
