@@ -14,7 +14,7 @@ from tablewatch.store.journal import Journal
 from tablewatch.warehouses.connections import Connections
 
 MONITORS = {
-    "checks": "tablewatch.checks.suite",
+    "checks": "tablewatch.checks.suites.suite",
     "watches": "tablewatch.watches.watch",
     "dbt": "tablewatch.dbt.account",
 }

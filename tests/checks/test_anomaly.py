@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tablewatch.checks import memory
+from tablewatch.checks.engine import target
 from tablewatch.warehouses.duckdb import DuckDB
 from tablewatch.warehouses.errors import QueryFailed
 
@@ -158,7 +158,7 @@ def test_segments_share_one_history_query(laptop, history_queries):
 
 
 def test_one_line_covers_a_suite_and_a_large_one_takes_turns(laptop, monkeypatch):
-    monkeypatch.setattr(memory, "_HISTORIES_PER_RUN", 1)
+    monkeypatch.setattr(target, "HISTORIES_IN_A_RUN", 1)
     for name in "abc":
         feed(laptop, f"silver.{name}")
     first = laptop.check("""

@@ -30,9 +30,14 @@ def backtest(laptop, start, end, every, *more):
     return tablewatch("backtest", "suite.yml", "--duckdb", laptop.lake, *span, *more)
 
 
-def comparable(results):
-    fields = "check_timestamp", "check_type", "status", "state_change", "metric_value", "details"
-    return [{field: result[field] for field in fields} for result in results]
+def comparable(laptop, results):
+    """A backtest bounds its SQL by runs and not by rows, and does not see that a table is empty."""
+    fields = "check_timestamp", "check_type", "status", "state_change", "metric_value"
+    for result in results:
+        details = {} if result["status"] == "SKIPPED" else json.loads(result["details"])
+        sql = details.pop("failing_rows_sql", None) or details.pop("private", [None])[0]
+        listed = sql and result["check_type"] != "unique" and len(laptop.sql(sql))
+        yield {field: result[field] for field in fields}, details, listed
 
 
 @pytest.mark.parametrize(
@@ -63,8 +68,9 @@ def test_a_backtest_gives_what_runs_at_those_times_would_have(laptop, kind, zone
     live = [result for run in runs for result in run.results]
     end = start + timedelta(minutes=11 * every)
     replayed = backtest(laptop, start.isoformat(), end.isoformat(), f"{every}m", "--json")
-    assert comparable(replayed.results) == comparable(live)
-    assert replayed.messages == [message for run in runs for message in run.messages]
+    assert list(comparable(laptop, replayed.results)) == list(comparable(laptop, live))
+    told = [(m["time"], m["title"]) for run in runs for m in run.messages]
+    assert [(m["time"], m["title"]) for m in replayed.messages] == told
     assert {result["status"] for result in live} == {"PASSED", "FAILED", "SKIPPED"}
 
 

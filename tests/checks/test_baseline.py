@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tablewatch.checks.anomalies.baseline import Baseline
+from tablewatch.checks.learning.baseline import Baseline
 
 MONDAY = datetime(2026, 1, 5, tzinfo=UTC)
 QUARTER, HOUR, DAY = timedelta(minutes=15), timedelta(hours=1), timedelta(days=1)

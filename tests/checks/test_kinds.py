@@ -94,10 +94,12 @@ def test_references_compares_a_number_with_text(laptop, orders):
     assert ran.result("references")["metric_value"] == 10
 
 
-def test_a_query_can_be_limited_to_the_window(orders):
-    check = "sql: SELECT * FROM {rows} AS recent WHERE id < 3"
+@pytest.mark.parametrize(("options", "later"), [("", "FAILED"), ("window_only: true", "SKIPPED")])
+def test_a_query_does_not_recover_when_its_rows_leave_the_window(orders, options, later):
+    check = f"sql: {{query: 'SELECT * FROM {{rows}} AS recent WHERE id < 3', {options}}}"
     assert orders(check).result("sql")["metric_value"] == 3
-    assert orders(check, minutes=600).result("sql")["status"] == "PASSED"
+    ran = orders(check, minutes=100)
+    assert (ran.result("sql")["status"], ran.kinds) == (later, [])
 
 
 def test_a_ratio_leaves_out_what_the_other_table_got_before_the_window(laptop, orders):

@@ -1,5 +1,5 @@
 from tablewatch import wiring
-from tablewatch.checks.lineage import lineage
+from tablewatch.checks.suites.lineage import lineage
 from tablewatch.credentials import from_variables
 from tablewatch.store.local import LocalStore
 from tests.support import NOW
@@ -23,8 +23,8 @@ def test_tables_descend_from_their_namesakes_and_from_what_upstream_names(laptop
     store = LocalStore(laptop.folder / "state")
     deployment = wiring.deployment(laptop.folder, "dev", store, from_variables, laptop.lake)
     (suite,) = wiring.units(deployment, "checks", [path]).units
-    with suite.connection.open(suite.id, "test") as warehouse:
-        selection = suite.survey(warehouse, NOW, {}, None).selection
+    with suite.opened(suite.context(NOW), "test") as suite_run:
+        selection = suite_run.selection
     assert lineage(selection, suite.rules, "lake").parents == {
         "lake.bronze.a": ["lake.raw.a"],
         "lake.silver.a": ["lake.bronze.a"],

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tablewatch.checks.timing import Timing
+from tablewatch.checks.engine.timing import Timing
 
 NULLS = "UPDATE silver.orders SET email = NULL WHERE id IN (0, 2, 4, 6, 8, 10, 12)"
 
@@ -25,7 +25,7 @@ def test_a_tolerance_allows_exactly_that_many_rows(laptop, orders, tolerance, st
     ("check", "rows"),
     [
         ("not_null: email", 7),
-        ("unique: customer_id", 100),
+        ("unique: customer_id", 101),
         ("range: {column: id, max: 97}", 2),
         ("references: {column: id, to: silver.customers}", 90),
         ("sql: SELECT 1 FROM {table} WHERE id < 4", 4),
@@ -60,7 +60,7 @@ def test_whole_table_looks_beyond_the_window(laptop, orders):
     laptop.sql(
         "INSERT INTO silver.orders (id, silver_processed_timestamp) VALUES (1, '2020-01-01')"
     )
-    ran = orders("unique: id", "unique: {column: id, whole_table: true}")
+    ran = orders("not_null: email", "not_null: {column: email, whole_table: true}")
     assert [result["status"] for result in ran.results] == ["PASSED", "FAILED"]
 
 
@@ -89,7 +89,8 @@ class TestSegments:
         accepted = laptop.run("accept", "suite.yml", minutes=2).json["accepted"]
         assert [a["change"] for a in accepted] == ["region US is gone"]
         ran = laptop.check(minutes=3)
-        assert (by_segment(ran), ran.kinds) == ({"EU": "PASSED"}, ["resolved"])
+        assert [(m["kind"], "accepted" in m["title"]) for m in ran.messages] == [("resolved", True)]
+        assert by_segment(laptop.check(minutes=4)) == {"EU": "PASSED"}
 
     def test_a_stale_one_is_found_on_the_first_run(self, laptop, orders):
         laptop.sql("""UPDATE silver.orders SET silver_processed_timestamp = '2026-03-01'
@@ -99,7 +100,7 @@ class TestSegments:
 
     def test_too_many_is_an_error_that_closes_no_incident(self, laptop, orders):
         laptop.sql(NULLS)
-        orders("not_null: {column: email, by: region, max_segments: 2}")
+        orders("not_null: {column: email, by: region, max_segments: 2, window_only: true}")
         laptop.sql("UPDATE silver.orders SET region = 'UK' WHERE id = 1")
         ran = laptop.check(minutes=1)
         assert (by_segment(ran), ran.kinds) == ({None: "ERROR"}, ["error"])

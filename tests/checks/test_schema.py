@@ -17,7 +17,9 @@ def test_a_change_fails_until_it_is_accepted(laptop, orders, change, summary):
     assert laptop.check(minutes=1).result("schema")["details"]["summary"] == summary
     assert laptop.check(minutes=2).result("schema")["state_change"] == "STILL_FAILING"
     accepted = laptop.run("accept", "suite.yml", "--table", "silver.ord*").json["accepted"]
-    assert accepted == [{"suite": "suite", "table": "silver.orders", "change": summary}]
+    assert [(a["suite"], a["table"], a["change"]) for a in accepted] == [
+        ("suite", "silver.orders", summary)
+    ]
     assert laptop.check(minutes=3).kinds == ["resolved"]
     assert laptop.run("accept", "suite.yml").json["accepted"] == []
 

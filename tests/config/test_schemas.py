@@ -14,7 +14,7 @@ def keys_in(schema):
         yield from keys_in(part)
 
 
-@pytest.mark.parametrize("kind", ["settings", "watch"])
+@pytest.mark.parametrize("kind", ["suite", "settings", "watch"])
 def test_every_key_has_a_description(kind):
     keys = list(keys_in(SCHEMAS[kind]()))
     assert len(keys) > 20

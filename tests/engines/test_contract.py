@@ -58,7 +58,7 @@ ORDER_ROWS = [
 # A check that passes, a check that fails, and the figure of the one that fails.
 KIND_CASES = {
     "not_null": ({"column": "id"}, {"columns": ["id", "status"]}, 1),
-    "unique": ({"columns": ["id", "customer"]}, {"column": "id"}, 1),
+    "unique": ({"columns": ["id", "customer"]}, {"column": "id"}, 2),
     "accepted_values": (
         {"column": "status", "values": ["new", "paid", "lost"]},
         {"column": "status", "values": ["new", "PAID"], "samples": ["id", "placed", "amount"]},

@@ -23,6 +23,10 @@ def load(engine, warehouse):
     return load
 
 
+def count_if(condition):
+    return f"COUNT(CASE WHEN {condition} THEN 1 END)"
+
+
 def select(warehouse, table, *expressions):
     """Sorted by the first expression."""
     source = warehouse.dialect.source(table, [])
@@ -57,7 +61,7 @@ def test_a_query_names_its_columns(warehouse):
 def test_contains_has_no_wildcards(warehouse, load):
     table, dialect = load({"t": "text"}, [("5% a_b\\",), ("5x axb",), (None,)]), warehouse.dialect
     tests = (dialect.contains(table.column("t").sql, text) for text in ("5%", "a_b", "\\", "A"))
-    assert select(warehouse, table, *map(dialect.count_if, tests)) == [(1, 1, 1, 0)]
+    assert select(warehouse, table, *map(count_if, tests)) == [(1, 1, 1, 0)]
 
 
 def test_text_of_times_and_nested_values_can_be_read_back(warehouse, load):
@@ -116,7 +120,7 @@ def test_text_hashes_and_counts_tell_values_of_every_type_apart(warehouse, load)
     place, *typed = table.columns
     texts = select(warehouse, table, place.sql, *map(dialect.text, typed))
     hashes = select(warehouse, table, place.sql, *(dialect.hash([c]) for c in typed))
-    [counts] = select(warehouse, table, *(dialect.count_distinct([c]) for c in typed))
+    [counts] = select(warehouse, table, *(dialect.count_distinct([dialect.key(c)]) for c in typed))
     for index, name in enumerate(DIFFERENT, 1):
         first, same, different, null = (row[index] for row in texts)
         assert isinstance(first, str), name
@@ -133,7 +137,9 @@ def test_rows_differ_when_a_null_moves_or_becomes_empty(warehouse, load):
     table = load({"x": "text", "y": "text"}, [*rows, ("a", "")])
     dialect = warehouse.dialect
     assert len(set(select(warehouse, table, dialect.hash(table.columns)))) == len(rows)
-    assert select(warehouse, table, dialect.count_distinct(table.columns)) == [(4,)]
+    assert select(warehouse, table, dialect.count_distinct([*map(dialect.key, table.columns)])) == [
+        (4,)
+    ]
 
 
 def test_times_become_seconds_and_constants_match_them(warehouse, load):
@@ -144,7 +150,7 @@ def test_times_become_seconds_and_constants_match_them(warehouse, load):
     exact = instant.timestamp()
     assert seconds == [pytest.approx((exact // 86400 * 86400, exact, exact), abs=1e-6, rel=0)]
     pairs = zip(table.columns, values, strict=True)
-    equal = (dialect.count_if(f"{c.sql} = {dialect.moment(v, c)}") for c, v in pairs)
+    equal = (count_if(f"{c.sql} = {dialect.moment(v, c)}") for c, v in pairs)
     assert select(warehouse, table, *equal) == [(1, 1, 1)]
 
 
@@ -164,9 +170,7 @@ def test_numbers_compare_as_they_were_typed(engine, warehouse, load):
         (c, "<", 10**20),
     ]
     comparisons += [(d, "=", 1.1), (d, "<", "1e100"), (d, ">", -1)]
-    holds = (
-        dialect.count_if(f"{x.sql} {op} {dialect.value(str(v), x)}") for x, op, v in comparisons
-    )
+    holds = (count_if(f"{x.sql} {op} {dialect.value(str(v), x)}") for x, op, v in comparisons)
     assert select(warehouse, table, *holds) == [(1,) * len(comparisons)]
 
 
@@ -180,8 +184,8 @@ def test_aggregates_ignore_nulls(warehouse, load):
         table,
         *(dialect.percentile(n, fraction) for fraction in (0.01, 0.5, 0.55, 0.9, 1.0)),
         dialect.percentile(absent, 0.5),
-        dialect.count_if(f"{absent} > 0"),
-        dialect.count_if(dialect.is_nan(f)),
+        count_if(f"{absent} > 0"),
+        count_if(dialect.is_nan(f)),
         dialect.joined(dialect.text(table.column("absent"))),
         dialect.joined(label),
     )

@@ -157,7 +157,7 @@ def test_a_backtest_puts_rows_in_their_overlapping_windows(site, engine, kind, r
           silver.t:
             time_column: ts
             timezone: Etc/GMT+2
-            checks: [row_count, unique: v, freshness: 60]
+            checks: [row_count, unique: {column: v, window_only: true}, freshness: 60]
         """,
     )
     span = "--from", NOON.isoformat(), "--to", (NOON + 3 * HOUR).isoformat(), "--every", "1h"

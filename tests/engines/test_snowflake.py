@@ -106,7 +106,7 @@ def test_types_that_a_cast_would_cut_or_refuse_are_read_by_their_own_functions(
     column = dialect.column("C", native)
     assert dialect.text(column) == text
     assert f"HASH({text})" in dialect.hash([column])
-    assert dialect.count_distinct([column]) == f"COUNT(DISTINCT {text})"
+    assert dialect.key(column) == text
 
 
 @pytest.mark.parametrize("selected", ["*.*", "wide.*"])

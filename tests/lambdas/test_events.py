@@ -15,8 +15,8 @@ from tablewatch.lambdas.alarms import Alarms
 from tablewatch.model.changes import ChangeSet
 from tablewatch.model.errors import TransientError
 from tablewatch.model.events import Event, EventChanges, EventIncident, events_of
-from tablewatch.model.findings import Finding, Key, Owner, Severity, Status
-from tablewatch.model.incidents import Closure, Ending, Incident
+from tablewatch.model.findings import Ending, Finding, Key, Owner, Severity, Status
+from tablewatch.model.incidents import Closure, Incident
 from tablewatch.model.log import Entry, UnitId
 from tablewatch.pipeline.sns import readable, subject, title
 from tablewatch.store.local import LocalStore

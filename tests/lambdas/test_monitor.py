@@ -170,7 +170,8 @@ def test_a_healthy_run_makes_the_same_calls_for_10_tables_as_for_10_000(
             for n in range(tables)
         ]
         monkeypatch.setattr(
-            "tablewatch.checks.suite.Suite.observe", lambda *_: [Observation(findings=passes)]
+            "tablewatch.checks.suites.suite.Suite.observe",
+            lambda *_: [Observation(findings=passes)],
         )
         for minute in (minutes, minutes + 15):
             calls.clear()

@@ -174,7 +174,7 @@ def test_repair_restores_a_damaged_run_from_the_history(world, rates):
     rates(-1)
     store = world.stack.store
     store.write_blob(Journal(store).head(UnitId("checks", "rates")).value.entry, b"")
-    assert world.view("status").status == 3
+    assert world.command(["Viewer"], "status").status == 3
     (step,) = world.operate("repair").json["repaired"]["checks/rates"]
     assert step.endswith("from the history")
     assert len(incidents(world)) == 1

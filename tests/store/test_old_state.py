@@ -62,8 +62,9 @@ def test_it_is_carried_on_with(laptop, number):
     else:
         leave_state(laptop)
 
-    assert laptop.run("check", minutes=15).messages == []
+    assert all("lingering" in m["title"] for m in laptop.run("check", minutes=15).messages)
     laptop.sql("""
+        DELETE FROM silver.orders WHERE rowid = 30000;
         ALTER TABLE silver.orders ADD note TEXT; UPDATE silver.orders SET region = 'UK';
         UPDATE silver.people SET job = 'pilot' WHERE email = 'a'
     """)

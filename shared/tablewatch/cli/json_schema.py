@@ -11,7 +11,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema
 
 from tablewatch.checks.kinds import KINDS
-from tablewatch.checks.suite_file import SuiteFile, TableEntry
+from tablewatch.checks.suites.file import SuiteFile, TableEntry
 from tablewatch.config.decoding import Section
 from tablewatch.config.fields import Scalar
 from tablewatch.config.nodes import Node

@@ -13,13 +13,14 @@ import click
 from tablewatch.config.fields import parse_duration
 from tablewatch.credentials import from_variables
 from tablewatch.model.errors import BadInput, nearest
-from tablewatch.model.units import Unit
+from tablewatch.model.units import Unit, no_progress
 from tablewatch.store.base import Store
 from tablewatch.store.journal import Journal
 from tablewatch.store.local import LocalStore
 
 if TYPE_CHECKING:
     from tablewatch.deployment import Deployment
+    from tablewatch.pipeline.attempt import Attempt
     from tablewatch.stack import Stack
 
 
@@ -58,6 +59,7 @@ class Options:
     duckdb: Path | None = None
     as_json: bool = False
     send: bool = False
+    if_changed: bool = False
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property
@@ -100,14 +102,6 @@ class Options:
         return wiring.deployment(self.folder, self.environment, self.store, fetch, self.duckdb)
 
     def units(self, monitor: str, files: Sequence[Path] = ()) -> list[Unit]:
-        """Ready to run."""
-        from tablewatch.demo.shipped import stage_lake
-
-        if (units := self.listed(monitor, files)) and not self.duckdb:
-            stage_lake(self.deployment, self.time)
-        return units
-
-    def listed(self, monitor: str, files: Sequence[Path] = ()) -> list[Unit]:
         """Raises every problem at once, before anything runs."""
         from tablewatch import wiring
 
@@ -117,6 +111,23 @@ class Options:
         if listing.problems:
             raise BadInput("\n".join(map(str, listing.problems)))
         return listing.units
+
+    def dry_run(self, unit: Unit) -> "Attempt":
+        """The unit's stored state, for a command that looks at it and stores nothing."""
+        from tablewatch.pipeline.attempt import Attempt
+
+        attempt = Attempt(
+            unit,
+            self.journal,
+            environment=self.environment,
+            time=self.time,
+            deadline=None,
+            progress=no_progress,
+            delivers=False,
+            if_changed=self.if_changed,
+        )
+        attempt.dry_run = True
+        return attempt
 
     def refuse_misspelt_environment(self) -> None:
         """For when nothing runs in it, which would otherwise pass for health."""
@@ -143,6 +154,10 @@ _OPTIONS = [
 
 files_argument = click.argument("files", nargs=-1, type=_FILE)
 send_option = click.option("--send", is_flag=True, help="Deliver messages, besides printing them.")
+
+if_changed_option = click.option(
+    "--if-changed", is_flag=True, help="Leave unread the tables that have not changed."
+)
 
 
 def shared_options(command: Callable[..., Any]) -> Callable[..., Any]:

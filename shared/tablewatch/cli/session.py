@@ -62,6 +62,7 @@ class Session:
             progress=ProgressLine(),
             watcher=self._watch,
             delivers=options.send or bool(stack),
+            if_changed=options.if_changed,
         )
 
     def run(self, units: Sequence[Unit]) -> None:

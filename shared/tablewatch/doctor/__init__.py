@@ -13,7 +13,6 @@ import msgspec
 
 from tablewatch import wiring
 from tablewatch.config.events import IncomingEvent
-from tablewatch.demo.shipped import stage_lake
 from tablewatch.deployment import Deployment
 from tablewatch.doctor.diagnosis import VERSION, Diagnosis, Health, Reply
 from tablewatch.doctor.prober import Prober
@@ -48,7 +47,6 @@ def diagnose(
     channels(deployment.settings)
     if problems := [problem for listing in listings.values() for problem in listing.problems]:
         raise BadInput("\n".join(map(str, problems)))
-    stage_lake(deployment, now)
     for part, listing in listings.items():
         import_module(f"{__name__}.{part}").diagnose(prober, listing.units)
     return prober.diagnoses

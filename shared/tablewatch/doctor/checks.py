@@ -3,7 +3,7 @@
 from datetime import timedelta
 from functools import partial
 
-from tablewatch.checks.suite import Suite
+from tablewatch.checks.suites.suite import Suite
 from tablewatch.doctor.diagnosis import Health
 from tablewatch.doctor.dry_run import dry_run
 from tablewatch.doctor.prober import DOCTOR, Prober

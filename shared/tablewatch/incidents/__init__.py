@@ -1,13 +1,17 @@
 """Compares a run's findings with the open incidents. Pure: no clock, store or network."""
 
 from collections.abc import Collection, Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from hashlib import sha1
 
 from msgspec.structs import replace
 
-from tablewatch.model.findings import Finding, Key, Status
-from tablewatch.model.incidents import Closure, Ending, Incident, StateChange
+from tablewatch.model.findings import Ending, Finding, Key, Severity, Status
+from tablewatch.model.incidents import Closure, Incident, StateChange
+
+_QUIET_SPELL = timedelta(hours=20)
+"""After lingering this long, as between two nightly loads, any relapse is news."""
+_SUCCEEDED = "a new failure has taken its place"
 
 
 class IncidentUpdate:
@@ -32,6 +36,10 @@ class IncidentUpdate:
     def apply(self, finding: Finding) -> StateChange:
         key = finding.key
         incident = self.open.get(key)
+        if incident and finding.ending:
+            summary = _SUCCEEDED if finding.failing else finding.summary
+            self._close(key, finding.ending, summary)
+            return self.apply(finding) if finding.failing else StateChange.RESOLVED
         if finding.status is Status.SKIPPED:
             return self._skip(incident, finding) if incident else StateChange.STILL_OK
         streak = self.streaks.pop(key, 0) + 1
@@ -58,11 +66,25 @@ class IncidentUpdate:
             opened_in=self._number,
             seen_in=self._number,
             finding=finding,
+            lingering_since=self._time if finding.lingering else None,
+            has_lingered=finding.lingering,
         )
 
     def _continued(self, incident: Incident, finding: Finding) -> Incident:
         beneath = _failure(incident) if finding.status is Status.ERROR else None
-        return replace(incident, finding=finding, beneath=beneath, seen_in=self._number)
+        later = replace(incident, finding=finding, beneath=beneath, seen_in=self._number)
+        before, since = incident.finding, incident.lingering_since
+        if finding.lingering:
+            later.lingering_since, later.has_lingered = min(since or self._time, self._time), True
+        elif finding.status is Status.FAILED and incident.has_lingered:
+            later.lingering_since, later.active_in = None, self._number
+            # Bad rows that trickle in on and off are one failure, and only get reminders.
+            if since and (not incident.relapses or self._time - since >= _QUIET_SPELL):
+                later.relapses, later.worsened_in = incident.relapses + 1, self._number
+        turned_critical = finding.severity is Severity.CRITICAL != before.severity
+        if turned_critical or finding.owner.team != before.owner.team:
+            later.worsened_in = self._number
+        return later
 
     def _skip(self, incident: Incident, finding: Finding) -> StateChange:
         """No verdict shows that the check can run again, but not that the data is well."""

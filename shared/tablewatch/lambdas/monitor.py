@@ -12,7 +12,6 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from tablewatch import wiring
 from tablewatch.aws import client, explained
 from tablewatch.config.events import IncomingEvent, Instant
-from tablewatch.demo.shipped import stage_lake
 from tablewatch.lambdas import concurrency
 from tablewatch.lambdas.entry import Handler, Json, deadline, entry_point
 from tablewatch.lambdas.host import Host
@@ -41,6 +40,8 @@ class Request(IncomingEvent, extra="forbid"):
     retire: bool = False
     due: Instant | None = None
     """The slot or the retry that the run is for, where that is before `time`."""
+    if_changed: bool = False
+    """Whether to leave unread the tables that have not changed, as scheduled runs do."""
     repair: bool = False
     ticks: list[Instant] = []
     then: list["Request"] = []
@@ -82,7 +83,8 @@ class Monitor:
         listing = self._listing(now)
         due = agenda(self._deployment.journal, self.name, listing, now)
         runs = {
-            unit: Request(unit=unit.name, time=s.time, due=s.due) for unit, s in due.start.items()
+            unit: Request(unit=unit.name, time=slot.time, due=slot.due, if_changed=True)
+            for unit, slot in due.start.items()
         }
         if not due.lost or self._warn_of(due.lost):
             runs |= {unit: Request(unit=unit.name, time=now, retire=True) for unit in due.retire}
@@ -137,6 +139,7 @@ class Monitor:
             deadline=deadline(self.context, _SECONDS_TO_COMMIT),
             watcher=lambda outcome, run: entries.append(outcome.entry),
             delivers=not self.host.local,
+            if_changed=request.if_changed,
         )
         try:
             report, busy = self._follow(pipeline, unit, time, request), False
@@ -170,7 +173,6 @@ class Monitor:
         if unit.name not in units:
             where = f"in {self.host.environment}{nearest(unit.name, units)}"
             raise BadInput(f"there is no {NOUNS[self.name]} `{unit.name}` {where}")
-        stage_lake(self._deployment, time)
         return pipeline.run(units[unit.name], time, request.due)
 
     def _listing(self, time: datetime) -> Listing:

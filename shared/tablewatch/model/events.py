@@ -8,8 +8,8 @@ from typing import Literal
 
 from msgspec import Struct, json
 
-from tablewatch.model.findings import Severity, Status
-from tablewatch.model.incidents import Ending, Incident, StateChange
+from tablewatch.model.findings import Ending, Severity, Status
+from tablewatch.model.incidents import Incident, StateChange
 from tablewatch.model.log import Entry
 
 VERSION = 1
@@ -69,7 +69,7 @@ def events_of(entry: Entry) -> Iterator[Event]:
         member = _member(closure.incident, closure.summary, closure.ending)
         groups[StateChange.RESOLVED, finding.owner.team, finding.severity].append(member)
     for incident in entry.open:
-        finding, new = incident.finding, incident.opened_in == entry.number
+        finding, new = incident.finding, entry.number in (incident.opened_in, incident.worsened_in)
         state = StateChange.NEW_FAILURE if new else StateChange.STILL_FAILING
         groups[state, finding.owner.team, finding.severity].append(
             _member(incident, finding.summary)

@@ -21,6 +21,15 @@ class Severity(StrEnum):
     CRITICAL = "CRITICAL"
 
 
+class Ending(StrEnum):
+    RECOVERED = "recovered"
+    """Its bad rows are fixed or gone, or its metric is back in the range that it left."""
+    ACCEPTED = "accepted"
+    LAPSED = "lapsed"
+    """It has lingered for so long that it no longer counts."""
+    REMOVED = "removed"
+
+
 class Owner(Struct, frozen=True, omit_defaults=True):
     team: str | None = None
     runbook: str | None = None
@@ -71,6 +80,10 @@ class Finding(Struct, kw_only=True, omit_defaults=True):
     metric_value: float | None = None
     threshold_value: float | None = None
     details: dict[str, Any] = {}
+    lingering: bool = False
+    """True if the fault is still there but has stopped growing, so that reminders would nag."""
+    ending: Ending | None = None
+    """How the open incident ends, if not by recovering. With a failure, a new one then opens."""
     time: datetime | None = None
     """When the verdict was reached, where that is not the run's time."""
 

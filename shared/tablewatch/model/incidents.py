@@ -1,13 +1,15 @@
 """A failure from the run that found it to the run that saw it end."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from msgspec import Struct
 
-from tablewatch.model.findings import Finding, Status
+from tablewatch.model.findings import Ending, Finding, Status
 
 ERRORS = "errors"
+LAPSES_AFTER = timedelta(days=14)
+"""How long an incident may linger."""
 
 
 class StateChange(StrEnum):
@@ -27,6 +29,14 @@ class Incident(Struct, kw_only=True, omit_defaults=True):
     finding: Finding
     beneath: Finding | None = None
     """The failure that the present error hides. It stands again if the error just clears."""
+    lingering_since: datetime | None = None
+    has_lingered: bool = False
+    relapses: int = 0
+    """How often it has come back after lingering, counting only those times that are news."""
+    active_in: int = 0
+    """Once it has lingered: the number of the last commit that found it failing anew."""
+    worsened_in: int = 0
+    """The number of the last commit in which it relapsed, turned critical or changed team."""
 
     def __post_init__(self) -> None:
         # Version 0.1.0 stored dbt's error text, which can quote rows, as a finding's first note.
@@ -41,11 +51,6 @@ class Incident(Struct, kw_only=True, omit_defaults=True):
     def group(self) -> str:
         finding = self.finding
         return ERRORS if finding.status is Status.ERROR else finding.group or finding.key.check
-
-
-class Ending(StrEnum):
-    RECOVERED = "recovered"
-    REMOVED = "removed"
 
 
 class Closure(Struct, kw_only=True):

@@ -45,6 +45,9 @@ class Usage(Struct):
     statements: int = 0
     seconds: float = 0.0
     bytes_scanned: int | None = None
+    tables_read: int = 0
+    tables_skipped: int = 0
+    """Those that had not changed."""
 
 
 class Entry(Struct, kw_only=True):

@@ -36,6 +36,12 @@ class Run(Protocol):
     deadline: float | None
     """When to stop and yield what is known, on `time.monotonic`'s clock."""
     progress: Progress
+    if_changed: bool
+    """Whether a table that has not changed may be left unread."""
+
+    @property
+    def previous_time(self) -> datetime | None:
+        """That of the unit's last commit."""
 
     @property
     def incidents(self) -> Mapping[Key, Incident]:
@@ -58,6 +64,8 @@ class Retry(Enum):
     """Whether to run again before the next slot. The value is the longest wait between tries."""
 
     NO = None
+    AT_ONCE = timedelta(minutes=1)
+    """For a run that made progress, and has more to do."""
     SOON = timedelta(hours=1)
     """For an outage that stopped the run before it read anything, which makes a try cheap."""
     LESS_AND_LESS_OFTEN = timedelta(days=7)

@@ -3,7 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from decimal import Decimal
+    from fractions import Fraction
 
 _JOINERS = "\u200c\u200d"
 """Part of the spelling of Persian and Indic words, and of some emoji."""
@@ -25,13 +29,18 @@ def tally(counts: Mapping[Any, int]) -> str:
     return ", ".join(f"{number:,} {word.lower()}" for word, number in counts.items() if number)
 
 
-def figure(value: float, limit: float | None = None) -> str:
+def figure(value: "float | Decimal | Fraction", limit: "float | Fraction | None" = None) -> str:
     """Rounded for reading, but never so far that it reads as zero or as the limit."""
+    if isinstance(value, int):
+        return f"{value:,}"
     for places in range(2, 16):
-        rounded = round(value, places)
+        rounded: Any = round(value, places)
         if rounded == value or (rounded != limit and abs(rounded) * 10**places >= 10):
+            if not isinstance(rounded, float):  # exact, and perhaps too long for a float
+                whole, part = divmod(int(abs(rounded) * 10**places), 10**places)
+                return f"{'-' * (rounded < 0)}{whole:,}.{part:0{places}}".rstrip("0").rstrip(".")
             return f"{rounded:,.{places}f}".rstrip("0").rstrip(".")
-    return repr(value)
+    return repr(float(value))
 
 
 def duration(span: timedelta) -> str:

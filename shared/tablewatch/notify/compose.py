@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any
 
 from tablewatch.model.changes import Change, ChangeSet
-from tablewatch.model.findings import Finding, Owner, Severity
+from tablewatch.model.findings import Ending, Finding, Owner, Severity
 from tablewatch.model.incidents import ERRORS, Incident
 from tablewatch.model.log import MONITORS, NOUNS, Entry
 from tablewatch.model.words import count, moment, one_line, some, tally
@@ -57,6 +57,11 @@ class Composer:
             lines = [wording.failure(i, i.opened_in < number, hints) for i in members[:MAX_LINES]]
         if due.reason is Reason.REMINDER:
             title += ", a reminder"
+        elif due.reason is Reason.LINGERING:
+            lingering = [finding for finding in findings if finding.lingering]
+            title += (
+                ", and lingering" if lingering == findings else f", {len(lingering):,} lingering"
+            )
         elif 0 < len(news) < len(members):
             title += f", {len(news):,} new"
         critical = any(finding.severity is Severity.CRITICAL for finding in findings)
@@ -118,9 +123,7 @@ class Composer:
             title = f"{subjects} failed, then {' or '.join(ended)}, while alerts were held up"
             lines = wording.spells(closed)
         else:
-            title = ", ".join(f"{_subjects(findings)} {verb}" for verb, findings in ended.items())
-            if MONITORS[self.entry.unit.monitor].several_checks and [*ended] == [REMOVED]:
-                title += f" for {some([*dict.fromkeys(i.finding.key.check for i in incidents)])}"
+            title = ", ".join(self._endings(ended))
             lines = [wording.closure(closure) for closure in closed[:MAX_LINES]]
         return self._message(
             due.reason.name,
@@ -136,6 +139,23 @@ class Composer:
                 else partial(wording.transitions, (), closed)
             ),
         )
+
+    def _endings(self, ended: Mapping[str, list[Finding]]) -> Iterator[str]:
+        """A table is said to have recovered only if nothing else about it is open."""
+        several = MONITORS[self.entry.unit.monitor].several_checks
+        still_open = {incident.finding.key.table for incident in self.entry.open}
+        for verb, findings in ended.items():
+            if verb == Ending.RECOVERED:
+                if well := [f for f in findings if f.key.table not in still_open]:
+                    yield f"{_subjects(well)} {verb}"
+                if partly := [f for f in findings if f.key.table in still_open]:
+                    fixed = count(len(partly), "incident")
+                    yield f"{fixed} over in {_subjects(partly)}, with others still open"
+            elif verb in (Ending.ACCEPTED, Ending.LAPSED):
+                yield f"{_checks(findings)} {verb} for {_subjects(findings)}"
+            else:
+                kinds = f" for {_checks(findings)}" * (several and verb == REMOVED)
+                yield f"{_subjects(findings)} {verb}{kinds}"
 
     def _message(
         self,
@@ -204,6 +224,10 @@ def _bare(handle: str) -> str:
 
 def _distinct(texts: Iterable[str | None]) -> list[str]:
     return [text for text in dict.fromkeys(texts) if text][:_MAX_LISTED]
+
+
+def _checks(findings: Iterable[Finding]) -> str:
+    return some([*dict.fromkeys(finding.key.check for finding in findings)])
 
 
 def _subjects(findings: Sequence[Finding]) -> str:

@@ -11,8 +11,8 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from tablewatch.model.findings import Finding, Key, Owner, Severity, Status
-from tablewatch.model.incidents import ERRORS, Closure, Ending, Incident
+from tablewatch.model.findings import Ending, Finding, Key, Owner, Severity, Status
+from tablewatch.model.incidents import ERRORS, Closure, Incident
 from tablewatch.model.log import Entry
 from tablewatch.notify.channel import PagerTarget
 
@@ -27,6 +27,8 @@ class Reason(Enum):
     NEWS = auto()
     SHRUNK = auto()
     """Some incidents of a group have ended, and the others are still open."""
+    LINGERING = auto()
+    """Some incidents of a group have stopped growing, so their reminders stop."""
     REMINDER = auto()
     CLOSED = auto()
 
@@ -62,6 +64,8 @@ class SentIncident(Struct, array_like=True, gc=False):
     team: str | None
     opened_at: datetime
     seen_in: int
+    has_lingered: bool = False
+    relapses: int = 0
 
     @classmethod
     def of(cls, incident: Incident) -> "SentIncident":
@@ -76,6 +80,8 @@ class SentIncident(Struct, array_like=True, gc=False):
             found.owner.team,
             incident.opened_at,
             incident.seen_in,
+            incident.has_lingered,
+            incident.relapses,
         )
 
     def closure(self, incident_id: str, entry: Entry) -> Closure:
@@ -181,6 +187,7 @@ class DeliveryState(Struct, omit_defaults=True):
             return incident.seen_in > told.seen_in
         finding = incident.finding
         worse = finding.severity is Severity.CRITICAL and told.severity is not Severity.CRITICAL
+        worse |= incident.relapses > told.relapses
         return worse or (finding.parts != told.parts and not {*finding.parts} <= {*told.parts})
 
     def threads(self, message: DueMessage) -> list[str]:
@@ -296,9 +303,14 @@ class DeliveryState(Struct, omit_defaults=True):
         if news := list(filter(self.is_news, members)):
             return DueMessage(Reason.NEWS, group, members, news)
         last = self.groups.get(group)
-        if shrunk and (not last or last.number < entry.number):
+        if any(i.finding.lingering and not self.told[i.id].has_lingered for i in members):
+            return DueMessage(Reason.LINGERING, group, members)
+        # One that lingers again still gets a reminder for bad rows that came since the last.
+        last_sent = last.number if last else 0
+        active = [i for i in members if not i.finding.lingering or i.active_in > last_sent]
+        if shrunk and active and last_sent < entry.number:
             return DueMessage(Reason.SHRUNK, group, members)
-        confirmed = any(incident.seen_in > self.through for incident in members)
+        confirmed = any(incident.seen_in > self.through for incident in active)
         if confirmed and (not last or entry.time - last.time >= repeat):
             return DueMessage(Reason.REMINDER, group, members)
         return None

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from os.path import commonprefix
 
 from tablewatch.model.changes import Change
-from tablewatch.model.findings import Finding
-from tablewatch.model.incidents import Closure, Ending, Incident
+from tablewatch.model.findings import Ending, Finding
+from tablewatch.model.incidents import Closure, Incident
 from tablewatch.model.words import count, duration, moment, one_line
 from tablewatch.notify.delivery_state import UNSEEN
 from tablewatch.notify.message import Audience, Line, Transition
@@ -26,7 +26,7 @@ Notes = Mapping[str, tuple[str, ...]]
 def outcome(closure: Closure) -> str:
     if closure.summary == UNSEEN:
         return "closed"
-    return "recovered" if closure.ending is Ending.RECOVERED else REMOVED
+    return REMOVED if closure.ending is Ending.REMOVED else closure.ending.value
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Wording:
     def closure(self, closure: Closure) -> Line:
         finding = closure.incident.finding
         lasted = duration(closure.closed_at - closure.incident.opened_at)
-        verb = "recovered" if closure.ending is Ending.RECOVERED else "closed"
+        verb = "closed" if closure.ending is Ending.REMOVED else closure.ending.value
         text = f"{finding.key.check} {verb} after {lasted}; {closure.summary}"
         return line(self._subject(finding), text)
 

@@ -63,11 +63,13 @@ class Attempt:
         deadline: float | None,
         progress: Progress,
         delivers: bool,
+        if_changed: bool = False,
     ) -> None:
         self.id = str(uuid5(NAMESPACE_URL, f"tablewatch:{environment}/{unit.id}/{time}"))
         self.time = time
         self.deadline = deadline
         self.progress = progress
+        self.if_changed = if_changed
         self.dry_run = False
         self.head = journal.head(unit.id)
         self._unit = unit
@@ -103,6 +105,10 @@ class Attempt:
             i.finding.key: replace(i, opened_at=self.time) if self._is_mistaken(i.opened_at) else i
             for i in (self._entry.open if self._entry else ())
         }
+
+    @property
+    def previous_time(self) -> datetime | None:
+        return self.head.value.time if self.head else None
 
     @cached_property
     def memory(self) -> bytes | None:

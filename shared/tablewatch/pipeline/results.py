@@ -48,6 +48,10 @@ def _details(finding: Finding) -> str:
         details["name"] = finding.key.name
     if finding.key.segment is not None:
         details["segment"] = finding.key.segment
+    if finding.lingering:
+        details["lingering"] = True
+    if finding.ending and not finding.failing:
+        details["ending"] = finding.ending
     if finding.private:
         details["private"] = finding.private
     return msgspec.json.encode(details).decode()

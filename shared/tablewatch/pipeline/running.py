@@ -61,6 +61,8 @@ class Pipeline:
     watcher: Watcher = lambda outcome, run: None
     """Shown each outcome as soon as it is committed."""
     delivers: bool = True
+    if_changed: bool = False
+    """Whether units may leave unread the tables that have not changed."""
 
     def run(self, unit: Unit, time: datetime, due: datetime | None = None) -> Report:
         """Observe the unit at `time`, unless a run at or after `due` is already committed.
@@ -106,6 +108,7 @@ class Pipeline:
             deadline=self.deadline,
             progress=self.progress,
             delivers=self.delivers,
+            if_changed=self.if_changed,
         )
 
     def _follow_up(self, unit: Unit, commit: Commit, report: Report) -> None:

@@ -15,8 +15,8 @@ from markupsafe import Markup
 
 from tablewatch.incidents.causes import Cause, Causes
 from tablewatch.model import words
-from tablewatch.model.findings import Key, Severity, Status
-from tablewatch.model.incidents import Closure, Ending, Incident
+from tablewatch.model.findings import Ending, Key, Severity, Status
+from tablewatch.model.incidents import Closure, Incident
 from tablewatch.model.log import Commit, Entry
 from tablewatch.report.digest import MAX_LISTED, Day, Digest
 

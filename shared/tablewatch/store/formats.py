@@ -14,7 +14,7 @@ from tablewatch.model.errors import Failure
 
 T = TypeVar("T")
 
-FORMAT = 1
+FORMAT = 2
 
 _UNREADABLE: tuple[Any, ...] = (msgspec.DecodeError, EOFError, gzip.BadGzipFile, isal_zlib.error)
 

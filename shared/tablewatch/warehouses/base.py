@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
+from datetime import datetime
 from math import inf
 from threading import Event, Lock
 from time import monotonic
@@ -14,7 +15,7 @@ from tablewatch.config.decoding import Section
 from tablewatch.config.fields import Name
 from tablewatch.credentials import Secret
 from tablewatch.model.log import Usage
-from tablewatch.warehouses.catalog import Table
+from tablewatch.warehouses.catalog import Table, Version
 from tablewatch.warehouses.dialect import Dialect
 from tablewatch.warehouses.errors import Cancelled, QueryFailed
 from tablewatch.warehouses.retries import Retries
@@ -50,6 +51,7 @@ class Warehouse(ABC, Generic[Options]):
 
     options_type: ClassVar[type[ConnectionOptions]]
     dialect: ClassVar[Dialect]
+    has_catalogs: ClassVar[bool] = True
     tables_per_statement: ClassVar[int] = 16
     max_statement_bytes: ClassVar[int] = 900_000
 
@@ -62,6 +64,8 @@ class Warehouse(ABC, Generic[Options]):
         self.tags = tags
         self.environment = environment
         self.usage = Usage()
+        self.run_time: datetime | None = None
+        """The time that the run is for, if it is a run."""
         self._lock = Lock()
         self._cancelled = Event()
 
@@ -126,6 +130,10 @@ class Warehouse(ABC, Generic[Options]):
     def is_internal(self, table_name: str) -> bool:
         """Whether the engine makes and drops such tables for itself, so that globs skip them."""
         return False
+
+    def versions(self, tables: Sequence[Table]) -> dict[str, Version]:
+        """One for each table, by its SQL name. Only a failure of the connection is raised."""
+        return {table.sql: table.version for table in tables}
 
     def path(self, catalog: str | None, *names: str) -> str:
         """The SQL for a schema or table that is yet to be created."""

@@ -23,7 +23,7 @@ from tablewatch.model.errors import Failure
 from tablewatch.warehouses.base import Estimate, Row
 from tablewatch.warehouses.catalog import Table
 from tablewatch.warehouses.dialects.bigquery import BigQueryDialect
-from tablewatch.warehouses.errors import QueryFailed, Unavailable
+from tablewatch.warehouses.errors import TooCostly, Unavailable
 from tablewatch.warehouses.remote import REPLY_SECONDS, Remote, RemoteOptions, base_url
 
 if TYPE_CHECKING:
@@ -254,7 +254,7 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
         if status == 401:
             return self._refused(detail)
         if reason == "bytesBilledLimitExceeded":
-            return QueryFailed(self._over_limit_message(), detail)
+            return TooCostly(self._over_limit_message(), detail)
         if reason == "timeout" or ("timed out" in detail and reason == "stopped"):
             return self._timed_out()
         if reason in ("internalError", "jobInternalError"):

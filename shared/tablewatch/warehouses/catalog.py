@@ -64,6 +64,19 @@ class Names(Generic[T]):
         return folded
 
 
+class Version(NamedTuple):
+    """What an engine says of a table's content without reading it."""
+
+    token: str | None = None
+    """Differs whenever the rows do, though perhaps only after a delay. None if it is unknown."""
+    why_unknown: str = "its engine gives no version for it"
+    proof: str | None = None
+    """If this is the same too, the table is surely unchanged, and the token does not merely lag."""
+    rows: int | None = None
+    """How many rows it has, or about how many."""
+    rows_are_exact: bool = False
+
+
 @dataclass(frozen=True)
 class Table:
     schema: str
@@ -74,6 +87,8 @@ class Table:
     """Columns that can be named but are no part of a row, such as `_PARTITIONTIME`."""
     required: str | None = None
     """A partition filter that the engine requires. It is true of every row."""
+    version: Version = field(default=Version(), compare=False)
+    """As far as the catalog shows it. Use `Warehouse.versions`, which may know more."""
     foreign: bool = False
     """Whether reading it calls another server, and can hang in a way that cannot be cancelled."""
     descend: Callable[[Column, str], Column | None] = field(

@@ -1,6 +1,8 @@
 """The connections that the settings name."""
 
 from dataclasses import dataclass
+from datetime import datetime
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,8 @@ from tablewatch.config.plugins import Plugins
 from tablewatch.credentials import Secret, Secrets
 from tablewatch.model.log import UnitId
 from tablewatch.warehouses.base import ConnectionOptions, Warehouse
+
+_DEMO_FILE = "tablewatch-demo.duckdb"
 
 ENGINES = Plugins[Warehouse[Any]](
     "connection type",
@@ -35,9 +39,11 @@ class Connection:
     def secret(self) -> Secret:
         return self.secrets.of(self.name, self.options.secret)
 
-    def open(self, unit: UnitId, run_id: str) -> Warehouse[Any]:
+    def open(self, unit: UnitId, run_id: str, time: datetime | None = None) -> Warehouse[Any]:
         tags = {"app": "tablewatch", "monitor": unit.monitor, "unit": unit.name, "run": run_id}
-        return self.engine(self.name, self.options, self.secret, tags, self.secrets.environment)
+        opened = self.engine(self.name, self.options, self.secret, tags, self.secrets.environment)
+        opened.run_time = time
+        return opened
 
 
 class Connections:
@@ -67,4 +73,7 @@ class Connections:
 def _connection(name: str, node: Node, secrets: Secrets) -> Connection:
     what = f"connection `{name}`"
     engine, options = ENGINES.typed(node, what)
-    return Connection(name, engine, decode(options, engine.options_type, what), secrets)
+    decoded = decode(options, engine.options_type, what)
+    if name == "demo" and Path(getattr(decoded, "path", "")).name == _DEMO_FILE:
+        engine = import_module("tablewatch.demo.connection").DemoLake
+    return Connection(name, engine, decoded, secrets)

@@ -1,19 +1,19 @@
-"""The pieces of SQL that engines spell differently. The defaults are DuckDB's.
+"""The pieces of SQL that engines spell differently. The defaults are standard SQL.
 
 Statements are put together as text: importing a SQL library would take a quarter of a small run.
 """
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, date, datetime, tzinfo
 from decimal import Decimal, InvalidOperation
 from itertools import groupby
 from typing import Any, ClassVar
 
 from tablewatch.model.errors import Failure
-from tablewatch.warehouses.catalog import NUMBERS, TIMES, Column, Kind, Names, Table
-from tablewatch.warehouses.syntax import json_path, struct_fields
+from tablewatch.warehouses.catalog import NUMBERS, TIMES, Column, Kind, Names, Table, Version
+from tablewatch.warehouses.syntax import struct_fields
 
 HASH_MASK = 2**62 - 1
 
@@ -24,26 +24,21 @@ _TRUTH = {
 
 
 class Dialect(ABC):
-    name = "duckdb"
+    name: ClassVar[str]
     """sqlglot's name for it."""
-    double_type = "DOUBLE"
+    double_type = "DOUBLE PRECISION"
+    decimal_type = "DECIMAL(38, 9)"
     text_type = "VARCHAR"
     timestamp_type = "TIMESTAMP"
-    instant_type = "TIMESTAMPTZ"
-    single_types: tuple[str, ...] = ("FLOAT",)
+    instant_type = "TIMESTAMP WITH TIME ZONE"
+    single_types: tuple[str, ...] = ("REAL",)
     json_types: tuple[str, ...] = ("JSON",)
-    kinds: ClassVar[dict[Kind, str]] = {
-        Kind.NESTED: r".*\]$|STRUCT|MAP|UNION|JSON|VARIANT",
-        Kind.TEXT: "VARCHAR",
-        Kind.INTEGER: r"\w*INT(EGER)?$",
-        Kind.DECIMAL: "DECIMAL",
-        Kind.FLOAT: "FLOAT|DOUBLE",
-        Kind.BOOLEAN: "BOOLEAN",
-        Kind.DATE: "DATE",
-        Kind.INSTANT: "TIMESTAMP.*(ZONE|TZ)",
-        Kind.TIMESTAMP: "TIMESTAMP",
-        Kind.BINARY: "BLOB",
-    }
+    value_types = "$^"
+    """A pattern for the names of its other types whose values can be spelt in several ways."""
+    try_cast = "TRY_CAST"
+    reads_whole_rows = False
+    """Whether asking for more columns of the same rows costs no more reading."""
+    kinds: ClassVar[dict[Kind, str]]
     """How the engine's names for each kind of type begin. The first match counts."""
     results_table_key = ""
     results_table_options = ""
@@ -57,8 +52,13 @@ class Dialect(ABC):
             self._known_kinds[native] = next(fitting, Kind.OTHER)
         return self._known_kinds[native]
 
-    def tables(self, rows: Iterable[Sequence[Any]]) -> list[Table]:
-        """From ordered rows of catalog, schema, table, column and type."""
+    def tables(
+        self,
+        rows: Iterable[Sequence[Any]],
+        version: Callable[[Sequence[Any]], Version] = lambda row: Version(),
+    ) -> list[Table]:
+        """From ordered rows of catalog, schema, table, column, type and what `version` needs."""
+        groups = ((path, list(some)) for path, some in groupby(rows, key=lambda row: row[:3]))
         return [
             Table(
                 schema=path[1],
@@ -66,8 +66,9 @@ class Dialect(ABC):
                 sql=self.path(*path),
                 columns=tuple(self.column(row[3], row[4]) for row in columns),
                 descend=self.field,
+                version=version(columns[0]),
             )
-            for path, columns in groupby(rows, key=lambda row: row[:3])
+            for path, columns in groups
         ]
 
     def column(self, name: str, native: str) -> Column:
@@ -100,6 +101,40 @@ class Dialect(ABC):
     def double(self, sql: str) -> str:
         return f"CAST({sql} AS {self.double_type})"
 
+    def null(self, native: str) -> str:
+        """A null that can stand in a union's column of that type."""
+        return f"CAST(NULL AS {native})"
+
+    def cast(self, sql: str, kind: Kind) -> str:
+        return f"CAST({sql} AS {self._type_of(kind)})"
+
+    def parsed(self, text: str, kind: Kind) -> str:
+        """Text as a number or a time, and null where it is none."""
+        return f"{self.try_cast}({text} AS {self._type_of(kind)})"
+
+    def computed(self, sql: str, kind: Kind) -> Column:
+        """What `cast` or `parsed` gave, as a column."""
+        return Column(sql, kind, self._type_of(kind), sql)
+
+    def _type_of(self, kind: Kind) -> str:
+        return {
+            Kind.DATE: "DATE",
+            Kind.TIMESTAMP: self.timestamp_type,
+            Kind.INSTANT: self.instant_type,
+            Kind.FLOAT: self.double_type,
+        }.get(kind, self.decimal_type)
+
+    def summable(self, column: Column) -> str:
+        """An exact number in a type whose sum does not overflow."""
+        return column.sql
+
+    def digest(self, text: str) -> str:
+        """Some characters that differ for different texts, and are the same on every engine."""
+        return f"MD5({text})"
+
+    def has_nanoseconds(self, column: Column) -> bool:
+        return False
+
     def source(self, table: Table, conditions: Sequence[str]) -> str:
         """What follows FROM, to read the rows that meet every condition."""
         conditions = [*conditions, table.required] if table.required else conditions
@@ -129,7 +164,12 @@ class Dialect(ABC):
         except (InvalidOperation, KeyError, OverflowError, ValueError):
             cause = f"column `{column.name}` is {column.native}, which the given value is not"
             raise Failure(cause, f"the value is `{text}`") from None
+        if self._is_value_type(column):
+            return f"CAST({self.literal(text)} AS {column.native})"
         return self.literal(_as_printed(text, column.native.upper()))
+
+    def _is_value_type(self, column: Column) -> bool:
+        return bool(re.fullmatch(self.value_types, column.native, re.IGNORECASE))
 
     def number(self, value: Decimal, column: Column) -> str:
         if not value.is_finite() or abs(value.adjusted()) > 308:
@@ -141,30 +181,29 @@ class Dialect(ABC):
 
     def comparable(self, column: Column) -> str:
         plain = column.kind in (*NUMBERS, *TIMES, Kind.BOOLEAN, Kind.TEXT)
-        return column.sql if plain else self.text(column)
+        return column.sql if plain or self._is_value_type(column) else self.text(column)
 
     def text(self, column: Column) -> str:
         """The value as text that loses nothing, and null for null. Nested values give JSON."""
         return f"CAST({column.sql} AS {self.text_type})"
 
+    @abstractmethod
     def epoch(self, sql: str, column: Column) -> str:
         """Seconds since 1970 of a value of the column's type, taking UTC where it has no zone."""
-        return f"epoch({sql})"
 
     def may_be_nan(self, column: Column) -> bool:
         return column.kind is Kind.FLOAT
 
     def is_nan(self, sql: str) -> str:
-        return f"isnan({sql})"
+        """NaN equals itself on the engines that follow this."""
+        return f"({sql} = CAST('NaN' AS {self.double_type}))"
 
-    def count_if(self, condition: str) -> str:
-        return f"COUNT(CASE WHEN {condition} THEN 1 END)"
-
-    def count_distinct(self, columns: Sequence[Column]) -> str:
-        """How many combinations there are among the rows with no null in these columns."""
-        if len(columns) == 1:
-            return f"COUNT(DISTINCT {self.key(columns[0])})"
-        return f"COUNT(DISTINCT CASE WHEN {none_null(columns)} THEN {self.row(columns)} END)"
+    def count_distinct(self, keys: Sequence[str]) -> str:
+        """How many combinations there are among the rows with no null in these keys."""
+        if len(keys) == 1:
+            return f"COUNT(DISTINCT {keys[0]})"
+        present = " AND ".join(f"{key} IS NOT NULL" for key in keys)
+        return f"COUNT(DISTINCT CASE WHEN {present} THEN {self.row(keys)} END)"
 
     def key(self, column: Column) -> str:
         """The column in a form that the engine can group by."""
@@ -174,9 +213,9 @@ class Dialect(ABC):
         """The column in a form that a window function can partition by."""
         return self.comparable(column)
 
-    def row(self, columns: Sequence[Column]) -> str:
-        """Several columns as one value that the engine can group by."""
-        return f"({', '.join(map(self.key, columns))})"
+    def row(self, values: Sequence[str]) -> str:
+        """Several values as one that the engine can group by."""
+        return f"({', '.join(values)})"
 
     def among(self, sql: str, constants: Sequence[str]) -> str:
         """Whether the value is one of these, however many: Snowflake limits a list's length."""
@@ -185,11 +224,11 @@ class Dialect(ABC):
 
     def contains(self, sql: str, text: str) -> str:
         """Whether the text is found as it is, with no wildcards."""
-        return f"contains({sql}, {self.literal(text)})"
+        return f"(POSITION({self.literal(text)} IN {sql}) > 0)"
 
+    @abstractmethod
     def matches(self, sql: str, pattern: str) -> str:
         """Whether an RE2 expression is found anywhere in the text. Raises `Failure`."""
-        return f"regexp_matches({sql}, {self.literal(pattern)})"
 
     def percentile(self, sql: str, fraction: float) -> str:
         """An aggregate: the least value with at least that fraction of values at or below it."""
@@ -202,21 +241,21 @@ class Dialect(ABC):
         It differs when any value does, also when a null becomes empty text or changes column.
         """
 
+    @abstractmethod
     def json_array(self, texts: Sequence[str]) -> str:
         """The texts as the text of a JSON array, in which null stays null."""
-        return f"CAST(to_json(ARRAY[{', '.join(texts)}]) AS {self.text_type})"
 
     def joined(self, sql: str) -> str:
         """An aggregate: the texts in any order, with commas between."""
-        return f"string_agg({sql}, ',')"
+        return f"LISTAGG({sql}, ',')"
 
     def rows(self, names: Sequence[str], rows: Iterable[str]) -> str:
         """A table named `v` of text columns, from rows of constants in parentheses."""
         return f"(VALUES {', '.join(rows)}) AS v ({', '.join(names)})"
 
+    @abstractmethod
     def json_text(self, document: str, keys: Sequence[str]) -> str:
         """What lies at that path, as text without quotes. JSON's null is null."""
-        return f"json_extract_string({document}, {self.literal(json_path(keys))})"
 
 
 def none_null(columns: Sequence[Column]) -> str:

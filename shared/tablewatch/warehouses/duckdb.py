@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from tablewatch.config.fields import Name, in_environment
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.base import ConnectionOptions, Row, Rows, Warehouse
-from tablewatch.warehouses.catalog import Table
+from tablewatch.warehouses.catalog import Table, Version
 from tablewatch.warehouses.dialects.duckdb import DuckDBDialect
 from tablewatch.warehouses.errors import Cancelled, InUse, Locked, QueryFailed, TimedOut
 from tablewatch.warehouses.retries import Retries
@@ -37,6 +37,8 @@ class DuckDBOptions(ConnectionOptions):
 class DuckDB(Warehouse[DuckDBOptions]):
     options_type = DuckDBOptions
     dialect = DuckDBDialect()
+    has_catalogs = False
+    tables_per_statement = 32
 
     def __init__(self, *arguments: Any, **named: Any) -> None:
         super().__init__(*arguments, **named)
@@ -50,12 +52,27 @@ class DuckDB(Warehouse[DuckDBOptions]):
 
     def describe(self, catalog: str | None, schema: str | None) -> list[Table]:
         only = f"AND lower(schema_name) = lower({self.dialect.literal(schema)})" if schema else ""
+        token = self._file_version()
         rows = self.query(
-            "SELECT database_name, schema_name, table_name, column_name, data_type"
-            f" FROM duckdb_columns() WHERE database_name = current_database() {only}"
+            "SELECT database_name, schema_name, table_name, column_name, data_type, estimated_size"
+            " FROM duckdb_columns() LEFT JOIN"
+            " (SELECT table_oid, estimated_size FROM duckdb_tables()) USING (table_oid)"
+            f" WHERE database_name = current_database() {only}"
             " ORDER BY schema_name, table_name, column_index"
         )
-        return self.dialect.tables(rows)
+
+        def version(row: Row) -> Version:
+            if row[5] is None:
+                return Version(why_unknown="it is a view, which may read files")
+            return Version(token, proof=token, rows=row[5])
+
+        return self.dialect.tables(rows, version)
+
+    def _file_version(self) -> str | None:
+        """DuckDB has none for a table, so any write to the file counts as a change to all."""
+        path = Path(self._path)
+        stats = [each.stat() for each in (path, Path(f"{path}.wal")) if each.exists()]
+        return " ".join(f"{s.st_ino:x}-{s.st_size:x}-{s.st_mtime_ns:x}" for s in stats) or None
 
     def write(self, sql: str) -> list[Row]:
         import duckdb

@@ -39,3 +39,7 @@ class Locked(TransientQueryError, InUse):
 
 class NoFreeConnection(Unavailable, InUse):
     """The server or the role has reached its limit of connections."""
+
+
+class TooCostly(QueryFailed):
+    """The statement was refused, free of charge, for what it would have cost."""

@@ -1,10 +1,18 @@
 """Accepts users' SQL only when it is one expression, or one query, that changes nothing."""
 
+import re
 from functools import cache
 
 from tablewatch.config.fields import Sql
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.dialect import Dialect
+
+_CLOCK_WORDS = ("now", "today", "yesterday", "tomorrow", "sysdate", "localtimestamp", "localtime")
+_MOVING = re.compile(
+    r"(get_?)?cur(rent)?_?(date|time).*|now|today|sys(date|timestamp)|get_?date|local_?time.*"
+    r"|utc_?(date|time).*|(clock|statement|transaction)_timestamp|timeofday|unix_?timestamp"
+    r"|strtounix|age|rand(om|n)?|uuid"
+)
 
 
 def expression(sql: Sql, dialect: Dialect) -> str:
@@ -47,3 +55,28 @@ def enclosed(text: str, dialect: str, whole_query: bool) -> str:
     if len(trees) != 1 or not isinstance(tree := trees[0], shape) or tree.find(*writes):
         raise Failure(f"the SQL must be {wanted}")
     return f"({text.strip()}\n)" if any(token.comments for token in tokens) else f"({text.strip()})"
+
+
+@cache
+def outside_input(text: str, dialect: str, own_tables: tuple[str, ...] = ()) -> str | None:
+    """Why this SQL can give another answer on the same rows, if it can."""
+    import sqlglot
+    from sqlglot import exp
+
+    try:
+        tree = sqlglot.parse_one(text, read=dialect)
+    except sqlglot.errors.SqlglotError:
+        return "its SQL does not parse"
+    named = {*own_tables, *(cte.alias.lower() for cte in tree.find_all(exp.CTE))}
+    for node in tree.walk():
+        is_call = isinstance(node, exp.Func)
+        word = (node.name if isinstance(node, exp.Anonymous) else node.key).lower()
+        if isinstance(node, exp.Literal | exp.Column) and node.name.lower() in _CLOCK_WORDS:
+            return "its SQL reads the clock"
+        if is_call and _MOVING.fullmatch(word):
+            return "its SQL reads the clock"
+        if isinstance(node, exp.Table) and node.name.lower() not in named:
+            return "its SQL reads another table"
+        if isinstance(node, exp.Anonymous) and isinstance(node.parent, exp.Dot):
+            return "its SQL calls a function of your own"
+    return None

@@ -12,11 +12,10 @@ from tablewatch.model.log import UnitId
 from tablewatch.model.results import Result
 from tablewatch.model.units import RESULTS, Export, ExportBatch
 from tablewatch.warehouses.base import Warehouse
-from tablewatch.warehouses.catalog import Table, by_name
+from tablewatch.warehouses.catalog import Column, Table, by_name
 from tablewatch.warehouses.connections import Connection
 from tablewatch.warehouses.dialect import Dialect
 from tablewatch.warehouses.errors import QueryFailed, TransientQueryError
-from tablewatch.warehouses.timeline import Timeline
 
 SCHEMA, TABLE = "monitoring", "dq_results"
 ROWS_PER_STATEMENT = 2000
@@ -51,15 +50,19 @@ def last_fed(
 ) -> datetime | None:
     """The time of the bundle's newest row after `since`."""
     dialect = warehouse.dialect
-    timeline = Timeline(dialect, table.column(_TIME))
+    column = table.column(_TIME)
     conditions = [
-        timeline.within(since, datetime.now(UTC)),
+        _between(dialect, column, since, datetime.now(UTC)),
         f"bundle_name = {dialect.literal(bundle)}",
     ]
-    [(seconds,)] = warehouse.query(
-        f"SELECT {timeline.newest()} FROM {dialect.source(table, conditions)}"
-    )
+    newest = dialect.epoch(f"MAX({column.sql})", column)
+    [(seconds,)] = warehouse.query(f"SELECT {newest} FROM {dialect.source(table, conditions)}")
     return None if seconds is None else datetime.fromtimestamp(float(seconds), UTC)
+
+
+def _between(dialect: Dialect, column: Column, start: datetime, end: datetime) -> str:
+    after, through = (dialect.value(time.isoformat(), column) for time in (start, end))
+    return f"{column.sql} > {after} AND {column.sql} <= {through}"
 
 
 def _create(warehouse: Warehouse[Any], catalog: str | None) -> Table:
@@ -111,7 +114,7 @@ def _insert(dialect: Dialect, table: Table, rows: list[str], time: datetime) -> 
     values = [dialect.double(f"v.{name}") if name in _NUMBERS else f"v.{name}" for name in _SENT]
     # A range is used because an existing table may store fewer digits of a second.
     second = timedelta(seconds=1)
-    around = Timeline(dialect, column).within(time - second, time + second)
+    around = _between(dialect, column, time - second, time + second)
     present = f"SELECT check_id FROM {dialect.source(table, [around])}"
     return (
         f"INSERT INTO {table.sql} ({', '.join(_SENT)}, {_TIME})\n"

@@ -46,7 +46,7 @@ class Watch(Unit):
             refresh = Refresh(self.file, self._subject(warehouse), warehouse, run)
             return refresh.observation(self.owner, self.recipients())
 
-        with self.connection.open(self.id, run.id) as warehouse:
+        with self.connection.open(self.id, run.id, run.time) as warehouse:
             observation = within(run.deadline, warehouse, refresh)
         yield observation
 

@@ -1,6 +1,6 @@
 """The checks that a suite can list under `checks`."""
 
-from tablewatch.checks.check import Check
+from tablewatch.checks.engine.check import Check
 from tablewatch.config.decoding import decode
 from tablewatch.config.nodes import Node
 from tablewatch.config.plugins import Plugins

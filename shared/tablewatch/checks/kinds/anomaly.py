@@ -1,43 +1,46 @@
+from collections.abc import Mapping
 from math import ceil, floor
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import model_validator
-
-from tablewatch.checks.anomalies.baseline import Expected
-from tablewatch.checks.anomalies.history import PAST, History, middle, shows_its_past
-from tablewatch.checks.bounds import Bounds
-from tablewatch.checks.check import Metrics, Values, Verdict, no_rows
-from tablewatch.checks.counting import Tolerant
-from tablewatch.checks.memory import Memo
-from tablewatch.checks.statistic import Measure, Statistic
-from tablewatch.checks.target import Target
-from tablewatch.config.fields import Name
-from tablewatch.model.errors import Failure
-from tablewatch.model.findings import Status
+from tablewatch.checks.engine.check import Verdict, Verdicts, no_rows
+from tablewatch.checks.engine.check_run import CheckRun
+from tablewatch.checks.engine.history import AnomalyState, Histories, History
+from tablewatch.checks.engine.limits import Bounds, read_tolerance
+from tablewatch.checks.engine.scans import Aggregate, Steps
+from tablewatch.checks.engine.statistic import Metric, Statistic
+from tablewatch.checks.engine.target import Target
+from tablewatch.checks.engine.window_check import Window, WindowCheck
+from tablewatch.checks.learning.baseline import Expected
+from tablewatch.config.fields import Name, Scalar
+from tablewatch.model.findings import Finding, Status
 from tablewatch.model.words import figure
 
 _WIDTHS = {"low": 1.5, "medium": 1.0, "high": 0.7}
 _COUNTS = ("row_count", "distinct_count")
 
 
-class Anomaly(Tolerant):
+class Anomaly(WindowCheck):
     """A statistic of the window, against the range that its own past suggests."""
 
     key = "anomaly"
     headline = "Anomalies"
     shorthand = "metric"
-    optional = PAST
-    remembers = True
+    state_type = AnomalyState
 
-    metric: Measure = "row_count"
+    tolerance: Scalar = Scalar("0")
+    """A distance from the expected value that always passes, such as 20% or 100."""
+    metric: Metric = "row_count"
+    """What to follow."""
     column: Name | None = None
+    """The column that the metric is of."""
     sensitivity: Literal["low", "medium", "high"] = "medium"
+    """The range is 1.5, 1 or 0.7 times as wide."""
     direction: Literal["both", "up", "down"] = "both"
+    """The side on which it fails."""
 
-    @model_validator(mode="after")
-    def _check_column(self) -> Self:
-        self._statistic.require_column()
-        return self
+    def require_valid(self) -> None:
+        read_tolerance(self.tolerance)
+        self.statistic.require_column()
 
     @property
     def measured(self) -> str:
@@ -45,40 +48,44 @@ class Anomaly(Tolerant):
 
     @property
     def subject(self) -> str:
-        return str(self._statistic)
+        return str(self.statistic)
 
     @property
-    def _statistic(self) -> Statistic:
+    def statistic(self) -> Statistic:
         return Statistic(self.metric, self.column)
 
-    def metrics(self, target: Target) -> Metrics:
-        return self._statistic.metrics(target)
+    def aggregates(self, target: Target) -> Mapping[str, Aggregate]:
+        return self.statistic.aggregates(target)
 
-    def judge(self, target: Target, values: Values) -> Verdict | Metrics:
-        assert target.memo
-        history, value = History.of(target, self._statistic), self._statistic.value(values)
-        if history.lacks_past(target):
-            if "past rows" in values or target.memo.recall.may_read_history(target.memo.key):
-                try:
-                    if wanted := history.catch_up(target, self._statistic, values):
-                        return wanted
-                except Failure:
-                    history.refused, history.until = True, target.now
-            if history.lacks_past(target):
-                return Verdict(Status.SKIPPED, "its history is read in a later run", value)
+    def judge_all(self, run: CheckRun, windows: list[Window]) -> Steps[Verdicts]:
+        if self.by and windows[0].segment is None:
+            return {None: no_rows(windows[0].scope, None)}
+        histories = Histories(run, self.statistic, windows)
+        yield from histories.read_missing()
+        verdicts = {w.segment: self._judge(w, histories.of(w.segment), histories) for w in windows}
+        histories.store()
+        return verdicts
+
+    def _judge(self, window: Window, history: History, histories: Histories) -> Verdict:
+        statistic, run, rows = self.statistic, window.run, window.values["rows"]
+        value = statistic.value(window.values)
+        value = None if value is None else float(value)
+        if histories.lacks_past(history):
+            return Verdict(Status.SKIPPED, "its history is read in a later run", value)
         unit = 1 if self.metric in (*_COUNTS, "null_pct") else 0
-        time = middle(target, target.now)
-        expected = history.baseline.expect(time, _WIDTHS[self.sensitivity], unit)
-        history.learn(target, target.now, values["rows"], value)
+        expected = history.baseline.expect(
+            histories.middle(run.now), _WIDTHS[self.sensitivity], unit
+        )
+        histories.learn(history, run.now, rows, value)
         if value is None:
-            return no_rows(target, None)
-        found = f"{self._statistic} is {figure(value)} {target.scope}"
+            return no_rows(window.scope, None)
+        found = f"{statistic} is {figure(value)} {window.scope}"
         if expected is None:
             why = ", and the table's own past could not be read" if history.refused else ""
-            if not shows_its_past(target):
+            if not histories.table_shows_its_past:
                 why = ", and is learned from runs alone since the table has no timestamp"
             verdict = Verdict(Status.SKIPPED, f"{found}; the history is too short{why}", value)
-            return self._statistic.discreet(verdict, f"has too short a history{why}")
+            return statistic.without_row_values(verdict, f"has too short a history{why}")
         bounds = self._bounds(expected)
         details = {
             "expected": expected.value,
@@ -86,14 +93,18 @@ class Anomaly(Tolerant):
             "expected_max": bounds.high,
         }
         verdict = bounds.verdict(value, found, details)
-        if verdict.status is Status.PASSED and not values["rows"] and _fell_short(target.memo):
+        if (
+            verdict.status is Status.PASSED
+            and not rows
+            and _fell_short(run.failure(window.segment))
+        ):
             # An hour in which nothing was due does not show that a missed load has come.
             verdict.status = Status.SKIPPED
         side = "within" if bounds.holds(value) else "above" if value > expected.value else "below"
-        return self._statistic.discreet(verdict, f"is {side} its expected range")
+        return statistic.without_row_values(verdict, f"is {side} its expected range")
 
     def _bounds(self, expected: Expected) -> Bounds:
-        tolerated = self.tolerated.of(expected.value)
+        tolerated = read_tolerance(self.tolerance).of(expected.value)
         low = min(expected.low, expected.value - tolerated)
         high = max(expected.high, expected.value + tolerated)
         if self.metric in _COUNTS:
@@ -105,8 +116,5 @@ class Anomaly(Tolerant):
         )
 
 
-def _fell_short(memo: Memo) -> bool:
-    """Whether the check has an open failure for a value below the expected one."""
-    incident = memo.recall.incidents.get(memo.key)
-    failure = incident and (incident.beneath or incident.finding)
+def _fell_short(failure: Finding | None) -> bool:
     return bool(failure and (failure.metric_value or 0) < (failure.details.get("expected") or 0))

@@ -1,5 +1,5 @@
-from tablewatch.checks.counting import RowRule
-from tablewatch.checks.target import Target
+from tablewatch.checks.engine.target import Target
+from tablewatch.checks.rows.row_rule import RowRule, Violation
 from tablewatch.config.fields import Sql
 from tablewatch.warehouses import readonly
 from tablewatch.warehouses.dialect import Dialect
@@ -13,6 +13,7 @@ class Expression(RowRule):
     shorthand = "rule"
 
     rule: Sql
+    """A SQL condition that each row must meet."""
 
     @property
     def subject(self) -> str:
@@ -21,8 +22,11 @@ class Expression(RowRule):
     def vet(self, dialect: Dialect) -> None:
         readonly.expression(self.rule, dialect)
 
-    def violation(self, target: Target) -> str:
-        return f"NOT {readonly.expression(self.rule, target.dialect)}"
+    def why_always_read(self, dialect: Dialect) -> str | None:
+        return readonly.outside_input(readonly.expression(self.rule, dialect), dialect.name)
+
+    def violation(self, target: Target) -> Violation:
+        return Violation(f"NOT {readonly.expression(self.rule, target.warehouse.dialect)}")
 
     def complaint(self) -> str:
         return f"against the rule {self.subject}"

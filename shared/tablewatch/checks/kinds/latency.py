@@ -1,52 +1,58 @@
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from tablewatch.checks.check import Check, Metrics, Values, Verdict, passed
-from tablewatch.checks.series import seconds
-from tablewatch.checks.target import Target
+from tablewatch.checks.engine.check import Verdict, passed
+from tablewatch.checks.engine.check_run import CheckRun
+from tablewatch.checks.engine.scans import Aggregate, Function, Steps, ValueType
+from tablewatch.checks.engine.time_column import TimeColumn
+from tablewatch.checks.engine.window_check import Measurement, Window, WindowCheck
 from tablewatch.config.fields import Minutes, Name
 from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Status
 from tablewatch.model.words import figure
 
 
-class Latency(Check):
+class Latency(WindowCheck):
     """A percentile of the time from one column to another. Rows that lack either are ignored."""
 
     key = "latency"
     headline = "Late data"
     metric_name = "latency_minutes"
+    is_rate = True
 
     start: Name = Field(validation_alias="from")
+    """The column with the earlier time."""
     to: Name | None = None
+    """The column with the later time. By default it is the table's time column."""
     percentile: Annotated[float, Field(gt=0, le=100)] = 95
+    """Out of 100."""
     max_minutes: Minutes
+    """The longest that this percentile may be."""
 
-    @model_validator(mode="after")
-    def _check_percentile(self) -> Self:
+    def require_valid(self) -> None:
         if self.percentile < 1:
             raise ValueError("`percentile` is out of 100, such as 95")
-        return self
 
     @property
     def subject(self) -> str:
         return f"p{self.percentile:g} from {self.start}" + (f" to {self.to}" if self.to else "")
 
-    def metrics(self, target: Target) -> Metrics:
-        if (end := target.timeline(self.to) if self.to else target.clock) is None:
-            raise Failure("latency needs `to`, since the table's `time_column` is null")
-        years = target.now.year - 2, target.now.year
-        gap = f"{seconds(end, *years)} - {seconds(target.timeline(self.start), *years)}"
+    def measurements(self, run: CheckRun, time: TimeColumn | None) -> Steps[list[Measurement]]:
+        target = run.target
+        if not (end := (yield from (target.time_of(self.to) if self.to else target.time()))):
+            raise Failure("latency needs `to`, since the table has no time column")
+        start, years = (yield from target.time_of(self.start)), (run.now.year - 2, run.now.year)
+        gap = f"({end.instant_seconds(*years)} - {start.instant_seconds(*years)})"
         fraction = round(self.percentile / 100, 12)
-        return {"gap": target.metric(target.dialect.percentile(f"({gap})", fraction))}
+        aggregate = Aggregate(Function.PERCENTILE, ValueType.FLOAT, (gap,), fraction=fraction)
+        return [Measurement(target, time, {"gap": aggregate})]
 
-    def judge(self, target: Target, values: Values) -> Verdict:
-        limit = self.max_minutes
-        if values["gap"] is None:
-            return Verdict(Status.SKIPPED, f"no rows with both times {target.scope}", None, limit)
-        minutes = round(values["gap"], 5) / 60  # finer than that is the noise of subtraction
-        summary = f"latency {self.subject} is {figure(minutes, limit)} minutes"
-        return Verdict(
-            passed(minutes <= limit), f"{summary} (limit {figure(limit)})", minutes, limit
-        )
+    def judge(self, window: Window) -> Verdict:
+        limit, gap = self.max_minutes, window.values["gap"]
+        if gap is None:
+            return Verdict(Status.SKIPPED, f"no rows with both times {window.scope}", None, limit)
+        minutes = round(gap, 5) / 60  # finer than that is the noise of subtraction
+        summary = f"latency {self.subject} is {figure(minutes, limit)} minutes {window.scope}"
+        status = passed(minutes <= limit)
+        return Verdict(status, f"{summary} (limit {figure(limit)})", minutes, limit)

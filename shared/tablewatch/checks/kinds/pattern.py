@@ -1,5 +1,5 @@
-from tablewatch.checks.counting import RowRule
-from tablewatch.checks.target import Target
+from tablewatch.checks.engine.target import Target
+from tablewatch.checks.rows.row_rule import RowRule, Violation
 from tablewatch.config.fields import Name
 
 
@@ -10,15 +10,18 @@ class Pattern(RowRule):
     headline = "Malformed values"
 
     column: Name
+    """The column to check."""
     regex: Name
+    """A regular expression. Anchor it with ^ and $ to match whole values."""
 
     @property
     def subject(self) -> str:
         return self.column
 
-    def violation(self, target: Target) -> str:
-        text = target.dialect.text(target.table.column(self.column))
-        return f"NOT ({target.dialect.matches(text, self.regex)})"
+    def violation(self, target: Target) -> Violation:
+        dialect = target.warehouse.dialect
+        text = dialect.text(target.table.column(self.column))
+        return Violation(f"NOT ({dialect.matches(text, self.regex)})")
 
     def complaint(self) -> str:
         return f"with {self.column} not matching {self.regex[:80]}"

@@ -1,16 +1,19 @@
-from typing import Annotated, Self
+from collections.abc import Mapping
+from typing import Annotated
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from tablewatch.checks.bounds import Bounds
-from tablewatch.checks.check import Check, Metrics, Values, Verdict
-from tablewatch.checks.target import Target
+from tablewatch.checks.engine.check import Verdict
+from tablewatch.checks.engine.limits import Bounds
+from tablewatch.checks.engine.scans import ROWS, Aggregate
+from tablewatch.checks.engine.target import Target
+from tablewatch.checks.engine.window_check import Window, WindowCheck
 from tablewatch.model.findings import Severity
 from tablewatch.model.words import count
 
 
-class RowCount(Check):
-    """Without bounds, it needs a row."""
+class RowCount(WindowCheck):
+    """The number of rows in the window. Without bounds, it needs one."""
 
     key = "row_count"
     headline = "Row count out of bounds"
@@ -19,18 +22,17 @@ class RowCount(Check):
     shorthand = "min"
 
     min: Annotated[int, Field(ge=0)] | None = None
+    """The fewest rows."""
     max: Annotated[int, Field(ge=0)] | None = None
+    """The most rows."""
 
-    @model_validator(mode="after")
-    def _check_bounds(self) -> Self:
+    def require_valid(self) -> None:
         Bounds(self.min, self.max)
-        return self
 
-    def metrics(self, target: Target) -> Metrics:
-        return {"rows": target.rows()}
+    def aggregates(self, target: Target) -> Mapping[str, Aggregate]:
+        return {"rows": ROWS}
 
-    def judge(self, target: Target, values: Values) -> Verdict:
-        rows = values["rows"]
+    def judge(self, window: Window) -> Verdict:
+        rows = window.values["rows"]
         bounds = Bounds(1 if self.min is None and self.max is None else self.min, self.max)
-        summary = f"{count(rows, 'row')} {target.scope}"
-        return bounds.verdict(rows, summary, {"row_count": int(rows)})
+        return bounds.verdict(rows, f"{count(rows, 'row')} {window.scope}", {"row_count": rows})

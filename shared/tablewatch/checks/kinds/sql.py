@@ -1,9 +1,14 @@
 import re
 
-from tablewatch.checks.check import Metrics
-from tablewatch.checks.counting import Counting
-from tablewatch.checks.metrics import Metric
-from tablewatch.checks.target import Target
+from tablewatch.checks.engine.check import Verdicts
+from tablewatch.checks.engine.check_run import CheckRun
+from tablewatch.checks.engine.scans import ROWS, Question, Scan, Steps, ask
+from tablewatch.checks.engine.statements import from_clause
+from tablewatch.checks.engine.target import Target
+from tablewatch.checks.engine.time_column import Period, TimeColumn
+from tablewatch.checks.engine.window_check import Measurement, Window
+from tablewatch.checks.rows.counting import Counting, failures
+from tablewatch.checks.rows.query_tracking import QueryTracking
 from tablewatch.config.fields import Sql
 from tablewatch.warehouses import readonly
 from tablewatch.warehouses.catalog import Column, Kind
@@ -12,6 +17,7 @@ from tablewatch.warehouses.dialect import Dialect
 # Placeholders are plain words while the query is vetted, so that it parses, once for all tables.
 _PLACEHOLDER = re.compile(r"\{(table|rows|env)\}")
 _WORD = re.compile(r"tablewatch_(table|rows|env)_placeholder")
+_OWN_TABLE = ("tablewatch_table_placeholder", "tablewatch_rows_placeholder")
 
 
 class Query(Counting):
@@ -23,22 +29,59 @@ class Query(Counting):
     has_segments = False
 
     query: Sql
+    """A query in the engine's own SQL. `{rows}` stands for the new rows, `{table}` for all."""
 
     def vet(self, dialect: Dialect) -> None:
         self._vetted(dialect)
 
-    def metrics(self, target: Target) -> Metrics:
-        whole = {"rows": target.rows()} if self.tolerated.is_percent else {}
-        bad = Metric(self.failing(target), "COUNT(*)", foreign=target.table.foreign)
-        return {"bad": bad, **whole}
+    def why_always_read(self, dialect: Dialect) -> str | None:
+        return readonly.outside_input(self._vetted(dialect), dialect.name, _OWN_TABLE)
 
-    def failing(self, target: Target) -> str:
+    def has_a_past(self, target: Target) -> bool:
+        return False
+
+    def uses_time(self) -> bool:
+        return not self.whole_table and ("{rows}" in self.query or self.tolerated.is_percent)
+
+    def evaluate(self, run: CheckRun) -> Steps[Verdicts]:
+        if self.follows_rows and self.uses_time() and (time := (yield from run.target.time())):
+            return (yield from QueryTracking(self, run, time).verdicts())
+        return (yield from super().evaluate(run))
+
+    def measurements(self, run: CheckRun, time: TimeColumn | None) -> Steps[list[Measurement]]:
+        yield from ()
+        target = run.target
+        if time:
+            return [Measurement(target, time, {"rows": ROWS})]
+        whole = [Measurement(target, None, {"rows": ROWS})] if self.tolerated.is_percent else []
+        return [
+            Measurement(target, None, {"bad": ROWS}, scan=self.violations(target, None)),
+            *whole,
+        ]
+
+    def judge_all(self, run: CheckRun, windows: list[Window]) -> Steps[Verdicts]:
+        (window,) = windows
+        rows = self.violations(run.target, window.period)
+        if window.period:
+            window.values["bad"] = 0
+            if window.values["rows"] or not (self.tolerated.is_percent or run.failure(None)):
+                (answer,) = yield from ask(Question(rows, {"bad": ROWS}))
+                window.values.update(answer[()])
+            if window.values["bad"] and not window.values["rows"]:
+                del window.values["rows"]  # a query may object to an empty window
+        verdicts: Verdicts = {None: self.judge(window)}
+        for _, verdict in failures(verdicts):
+            yield from self.explain(run, None, verdict, rows, is_new=True)
+        return verdicts
+
+    def violations(self, target: Target, period: Period | None) -> Scan:
         def filled(word: re.Match[str]) -> str:
             if word[1] == "rows":
-                return f"(SELECT * FROM {target.listing()})"
-            return target.table.sql if word[1] == "table" else target.surroundings.environment
+                return f"(SELECT * FROM {from_clause(target.rows(period))})"
+            return target.table.sql if word[1] == "table" else target.context.environment
 
-        return f"{_WORD.sub(filled, self._vetted(target.dialect))} AS violations"
+        sql = _WORD.sub(filled, self._vetted(target.warehouse.dialect))
+        return Scan(target.all_rows.source._replace(sql=f"{sql} AS violations"))
 
     def complaint(self) -> str:
         return "returned by the query"
@@ -46,7 +89,7 @@ class Query(Counting):
     def sampled(self, target: Target, name: str) -> Column:
         """A plain name stays unquoted, to find the column in whatever case the engine gave it."""
         plain = re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
-        sql = f"violations.{name if plain else target.dialect.quote(name)}"
+        sql = f"violations.{name if plain else target.warehouse.dialect.quote(name)}"
         return target.table.find(name) or Column(name, Kind.OTHER, "", sql)
 
     def _vetted(self, dialect: Dialect) -> str:

@@ -1,35 +1,71 @@
-from tablewatch.checks.check import Metrics, Values
-from tablewatch.checks.columns import OnColumns
-from tablewatch.checks.target import Target
+from collections.abc import Mapping
+
+from tablewatch.checks.engine.scans import Aggregate, Scan, Values, count_distinct, count_if
+from tablewatch.checks.engine.target import Target
+from tablewatch.checks.engine.time_column import Period
+from tablewatch.checks.rows.row_rule import OnColumns, Violation
 from tablewatch.warehouses.dialect import none_null
 
 
 class Unique(OnColumns):
-    """Counts surplus rows. A row with a null in its key is no duplicate."""
+    """Counts surplus rows: each row of a key but its earliest. A key with a null is ignored."""
 
     key = "unique"
     headline = "Duplicate rows"
     metric_name = "surplus_rows"
+    compares_rows = True
 
-    window_only: bool = False
+    def violation(self, target: Target) -> Violation:
+        """Its condition only selects the rows that have a key."""
+        return Violation(none_null(self.columns_of(target)))
 
-    def metrics(self, target: Target) -> Metrics:
-        columns = self.columns_of(target)
-        return {
-            "rows": target.rows(),
-            "keyed": target.rows(none_null(columns)),
-            "keys": target.metric(target.dialect.count_distinct(columns)),
-        }
+    def screen(self, target: Target, violation: Violation) -> dict[str, Aggregate]:
+        keys = [*map(target.warehouse.dialect.key, self.columns_of(target)), *self._segment(target)]
+        return {"keyed": count_if(violation.condition), "keys": count_distinct(keys)}
 
-    def bad(self, values: Values) -> float:
-        return float(values["keyed"] - values["keys"])
+    def bad(self, values: Values) -> int:
+        return int(values["keyed"] - values["keys"])
+
+    def count_new(
+        self, target: Target, violation: Violation, period: Period
+    ) -> tuple[Scan, Mapping[str, Aggregate]]:
+        if not target.context.replay:
+            return super().count_new(target, violation, period)
+        first = count_if("tablewatch_copy = 1")
+        numbered = self._numbered(target, violation, period, whole=True)
+        return numbered, {"keyed": count_if("tablewatch_copy > 0"), "keys": first}
+
+    def bad_rows(self, target: Target, violation: Violation, period: Period, whole: bool) -> Scan:
+        return self._numbered(target, violation, period, whole).where("tablewatch_copy > 1")
+
+    def failing_rows(
+        self, target: Target, violation: Violation, period: Period | None, whole: bool
+    ) -> Scan:
+        """Every row of a repeated key, so that a person can see which to keep."""
+        over = f"OVER (PARTITION BY {self._key(target)})"
+        columns, wanted = f"*, COUNT(*) {over} AS tablewatch_copies", ["tablewatch_copies > 1"]
+        if period and whole:
+            columns += f", COUNT(CASE WHEN {period.condition} THEN 1 END) {over} AS tablewatch_new"
+            wanted.append("tablewatch_new > 0")
+        keyed = target.rows(None if whole else period).where(violation.condition)
+        return target.subquery(columns, keyed).where(*wanted)
 
     def complaint(self) -> str:
         return f"with a repeated {self.subject}"
 
-    def failing(self, target: Target) -> str:
-        columns = self.columns_of(target)
-        key = ", ".join(map(target.dialect.partition_key, columns))
-        copies = f"COUNT(*) OVER (PARTITION BY {key}) AS tablewatch_copies"
-        rows = target.listing(none_null(columns))
-        return f"(SELECT *, {copies} FROM {rows}) AS counted WHERE tablewatch_copies > 1"
+    def _numbered(self, target: Target, violation: Violation, period: Period, whole: bool) -> Scan:
+        """The period's rows, each with its place among the rows of its key."""
+        time = period.time
+        order = f"PARTITION BY {self._key(target)} ORDER BY {time.value.sql} NULLS LAST"
+        columns = f"*, {time.value.sql} AS tablewatch_time, ROW_NUMBER() OVER ({order})"
+        keyed = target.rows(None if whole else period).where(violation.condition)
+        time = time._replace(value=time.value._replace(sql="tablewatch_time"), stored=None)
+        scan = target.subquery(f"{columns} AS tablewatch_copy", keyed)
+        return scan._replace(period=period._replace(time=time))
+
+    def _key(self, target: Target) -> str:
+        keys = map(target.warehouse.dialect.partition_key, self.columns_of(target))
+        return ", ".join([*keys, *self._segment(target)])
+
+    def _segment(self, target: Target) -> list[str]:
+        return [target.segment_key(self.by).sql] if self.by else []

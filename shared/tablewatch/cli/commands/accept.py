@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
-from tablewatch.checks.accepting import accept
-from tablewatch.checks.suite import Suite
+from tablewatch.checks.suites.suite import Suite
+from tablewatch.checks.tools.accept import Choice, accept
 from tablewatch.cli.options import Options, files_argument, shared_options
 from tablewatch.cli.output import print_json
 from tablewatch.model.words import one_line
@@ -11,15 +11,26 @@ from tablewatch.model.words import one_line
 
 @click.command("accept")
 @files_argument
+@click.option("--incident", "incidents", multiple=True, metavar="ID", help="As `status` shows it.")
+@click.option("--check", "kinds", multiple=True, metavar="KIND", help="All incidents of this kind.")
 @click.option("--table", "tables", multiple=True, metavar="GLOB", help="Only these tables.")
 @shared_options
-def command(options: Options, files: tuple[Path, ...], tables: tuple[str, ...]) -> None:
-    """Accept changed schemas, and segments that are gone, in these suites or all.
+def command(
+    options: Options,
+    files: tuple[Path, ...],
+    incidents: tuple[str, ...],
+    kinds: tuple[str, ...],
+    tables: tuple[str, ...],
+) -> None:
+    """Let an incident's bad rows be, or take its new level as the normal one.
 
-    The next run closes their incidents.
+    Without --incident or --check, it accepts changed schemas and segments that are gone. The next
+    run closes the incidents.
     """
     suites = [unit for unit in options.units("checks", files) if isinstance(unit, Suite)]
-    accepted = accept(suites, options.deployment.journal, tables, options.time)
+    if not suites:
+        options.refuse_misspelt_environment()
+    accepted = accept(suites, options.dry_run, Choice(incidents, kinds, tables))
     if options.as_json:
         print_json({"accepted": accepted})
     elif not accepted:

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import click
 
-from tablewatch.checks.backtest import Judged, backtest
-from tablewatch.checks.series import Series
-from tablewatch.checks.suite import Suite
+from tablewatch.checks.suites.suite import Suite
+from tablewatch.checks.tools.backtest import Judged, Times, backtest
 from tablewatch.cli import exit_status, note
 from tablewatch.cli.options import Options, duration, files_argument, instant, shared_options
 from tablewatch.cli.output import ProgressLine, detail, message_as_json, print_json, print_table
@@ -43,16 +42,18 @@ def command(
     results: list[Result] = []
     messages: list[Message] = []
     turns: list[tuple[str, ...]] = []
-    for suite in options.units("checks", files):
+    if not (suites := options.units("checks", files)):
+        options.refuse_misspelt_environment()
+    for suite in suites:
         assert isinstance(suite, Suite)
         last = end or (options.time if start else suite.schedule.slot(options.time))
         step = every or suite.schedule.every
         first = start or last - _USUAL_SPAN // step * step
         if first > last:
             raise BadInput(f"--from {moment(first)} is after --to {moment(last)}")
-        series = Series(first, step, (last - first) // step + 1)
+        times = Times(first, step, (last - first) // step + 1)
         preview = Preview(options.deployment.settings.repeat)
-        for entry, judged in backtest(suite, series, ProgressLine(), note):
+        for entry, judged in backtest(suite, times, ProgressLine(), note):
             results += result_rows(judged, entry, suite.bundle or suite.id.name)
             messages += preview.messages(entry)
             turns += _turns(entry.time, judged)

@@ -2,7 +2,13 @@ from pathlib import Path
 
 import click
 
-from tablewatch.cli.options import Options, files_argument, send_option, shared_options
+from tablewatch.cli.options import (
+    Options,
+    files_argument,
+    if_changed_option,
+    send_option,
+    shared_options,
+)
 from tablewatch.cli.output import print_findings
 from tablewatch.cli.session import Session
 from tablewatch.model.results import Result
@@ -14,6 +20,7 @@ from tablewatch.pipeline.attempt import Outcome
 @files_argument
 @click.option("--all", "everything", is_flag=True, help="List passing checks too, however many.")
 @send_option
+@if_changed_option
 @shared_options
 def command(options: Options, files: tuple[Path, ...], everything: bool) -> None:
     """Run these suites, or all under the config folder."""

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import click
 
-from tablewatch.checks.dry_run import Plan, dry_run
-from tablewatch.checks.suite import Suite
+from tablewatch.checks.suites.suite import Suite
+from tablewatch.checks.tools.plan import Plan, plan_run
 from tablewatch.cli import HEALTHY, NOT_EVALUATED
 from tablewatch.cli.options import Options, files_argument, shared_options
 from tablewatch.cli.output import print_exactly, print_json
@@ -15,11 +15,13 @@ from tablewatch.model.words import count, one_line
 @files_argument
 @shared_options
 def command(options: Options, files: tuple[Path, ...]) -> None:
-    """Show the SQL that `check` would run and, on BigQuery, its cost. It reads no table."""
+    """Show what the next `check` would read, its SQL and, on BigQuery, its cost."""
     plans = []
-    for suite in options.units("checks", files):
+    if not (suites := options.units("checks", files)):
+        options.refuse_misspelt_environment()
+    for suite in suites:
         assert isinstance(suite, Suite)
-        plans.append(made := dry_run(suite, options.time))
+        plans.append(made := plan_run(suite, options.dry_run(suite)))
         for error in made.errors:
             click.echo(one_line(f"error: {error}"), err=True)
         if not options.as_json:
@@ -39,4 +41,8 @@ def _print(made: Plan) -> None:
             f" {made.bytes_per_month / 2**30:,.0f} GiB in a month of {runs},"
             f" about ${made.dollars_per_month:,.2f} a month at the on-demand list price"
         )
+    for table, reads in made.reads.items():
+        click.echo(one_line(f"-- {table}: {'; '.join(reads)}"))
+    for table, reason in made.never_skipped.items():
+        click.echo(one_line(f"-- {table} is read even when it has not changed, since {reason}"))
     print_exactly("".join(f"{sql};\n\n" for sql in made.statements))

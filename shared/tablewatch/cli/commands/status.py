@@ -81,13 +81,14 @@ def _incident(entry: Entry, incident: Incident, causes: Causes, silences: list[S
         "summary": finding.summary,
         "details": [*finding.notes, *finding.private],
         "likely_causes": [str(cause) for cause in causes.of(entry.unit, incident)],
+        "lingering": finding.lingering,
         "silenced": any(matches(s.match, subject_of(entry, finding)) for s in silences),
     }
 
 
 def _print(incidents: list[Fields], units: list[Fields]) -> None:
     if incidents:
-        header = "STATUS", "SEVERITY", "TABLE", "CHECK", "SINCE", "DETAIL"
+        header = "STATUS", "SEVERITY", "TABLE", "CHECK", "SINCE", "ID", "DETAIL"
         print_table(header, [_row(incident) for incident in incidents])
     click.secho(f"{count(len(incidents), 'open incident')}\n", bold=True)
     print_table(
@@ -99,10 +100,18 @@ def _print(incidents: list[Fields], units: list[Fields]) -> None:
 def _row(incident: Fields) -> tuple[str, ...]:
     table = incident["table"] + (f" [{incident['segment']}]" if incident["segment"] else "")
     remarks = [
+        *(["lingering"] if incident["lingering"] else []),
         *(["silenced"] if incident["silenced"] else []),
         incident["summary"],
         *(incident["details"] if incident["status"] is Status.ERROR else []),
         *(f"likely cause: {cause}" for cause in incident["likely_causes"][:1]),
     ]
     grade = incident["status"], incident["severity"]
-    return *grade, table, incident["check"], moment(incident["since"]), "; ".join(remarks)
+    return (
+        *grade,
+        table,
+        incident["check"],
+        moment(incident["since"]),
+        incident["id"],
+        "; ".join(remarks),
+    )

@@ -2,10 +2,9 @@ from pathlib import Path
 
 import click
 
-from tablewatch.checks.suggest import suggest
+from tablewatch.checks.tools.suggest import suggest
 from tablewatch.cli.options import Options, shared_options
 from tablewatch.cli.output import ProgressLine, print_json, write_file
-from tablewatch.demo.shipped import stage_lake
 from tablewatch.model.errors import BadInput
 
 
@@ -34,7 +33,6 @@ def command(
     heading = {
         key: name for key, name in (("connection", connection), ("catalog", catalog)) if name
     }
-    stage_lake(options.deployment, options.time)
     suite = suggest(options.deployment, heading, patterns, options.time, ProgressLine())
     if output:
         write_file(output, suite)

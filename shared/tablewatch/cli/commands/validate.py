@@ -54,8 +54,8 @@ def _units(options: Options, files: tuple[Path, ...]) -> list[Unit]:
         options = replace(options, duckdb=Path("unopened"))
     channels(settings)
     if not files:
-        return [unit for monitor in MONITORS for unit in options.listed(monitor)]
-    return [unit for path in files for unit in options.listed(_monitor_of(path), [path])]
+        return [unit for monitor in MONITORS for unit in options.units(monitor)]
+    return [unit for path in files for unit in options.units(_monitor_of(path), [path])]
 
 
 def _is_settings(path: Path) -> bool:

@@ -11,6 +11,8 @@ _EXACT_PERCENTILE_ROWS = 1_000_000
 class BigQueryDialect(Dialect):
     name = "bigquery"
     double_type = "FLOAT64"
+    decimal_type = "BIGNUMERIC"
+    try_cast = "SAFE_CAST"
     text_type = "STRING"
     timestamp_type = "DATETIME"
     instant_type = "TIMESTAMP"
@@ -60,8 +62,17 @@ class BigQueryDialect(Dialect):
         """It refuses floats."""
         return self.text(column) if column.kind is Kind.FLOAT else self.comparable(column)
 
-    def row(self, columns: Sequence[Column]) -> str:
-        fields = (f"{column.sql} AS f{place}" for place, column in enumerate(columns))
+    def summable(self, column: Column) -> str:
+        return f"CAST({column.sql} AS BIGNUMERIC)"
+
+    def digest(self, text: str) -> str:
+        return f"TO_HEX(MD5({text}))"
+
+    def joined(self, sql: str) -> str:
+        return f"STRING_AGG({sql}, ',')"
+
+    def row(self, values: Sequence[str]) -> str:
+        fields = (f"{value} AS f{place}" for place, value in enumerate(values))
         return f"TO_JSON_STRING(STRUCT({', '.join(fields)}))"
 
     def epoch(self, sql: str, column: Column) -> str:
@@ -90,7 +101,7 @@ class BigQueryDialect(Dialect):
         return f"TO_JSON_STRING([{', '.join(texts)}])"
 
     def hash(self, columns: Sequence[Column]) -> str:
-        return f"(FARM_FINGERPRINT({self.row(columns)}) & {HASH_MASK})"
+        return f"(FARM_FINGERPRINT({self.row([column.sql for column in columns])}) & {HASH_MASK})"
 
     def rows(self, names: Sequence[str], rows: Iterable[str]) -> str:
         fields = ", ".join(f"{name} STRING" for name in names)

@@ -15,6 +15,8 @@ _WHOLE_JSON = (
 
 class DatabricksDialect(Dialect):
     name = "databricks"
+    double_type = "DOUBLE"
+    single_types = ("FLOAT",)
     text_type = "STRING"
     timestamp_type = "TIMESTAMP_NTZ"
     instant_type = "TIMESTAMP"
@@ -62,8 +64,16 @@ class DatabricksDialect(Dialect):
             seconds += f" + hour({sql}) * 3600 + minute({sql}) * 60 + extract(SECOND FROM {sql})"
         return f"({seconds})"
 
-    def count_distinct(self, columns: Sequence[Column]) -> str:
-        return f"COUNT(DISTINCT {', '.join(map(self.key, columns))})"
+    def is_nan(self, sql: str) -> str:
+        return f"isnan({sql})"
+
+    def summable(self, column: Column) -> str:
+        return (
+            f"CAST({column.sql} AS DECIMAL(38, 0))" if column.kind is Kind.INTEGER else column.sql
+        )
+
+    def count_distinct(self, keys: Sequence[str]) -> str:
+        return f"COUNT(DISTINCT {', '.join(keys)})"
 
     def matches(self, sql: str, pattern: str) -> str:
         from tablewatch.warehouses.regex import JAVA, translate

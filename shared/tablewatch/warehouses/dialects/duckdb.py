@@ -3,12 +3,52 @@ from collections.abc import Sequence
 
 from tablewatch.warehouses.catalog import TIMES, Column, Kind
 from tablewatch.warehouses.dialect import Dialect
+from tablewatch.warehouses.syntax import json_path
 
 _NARROW_NUMBER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)|DECIMAL\((\d|1[0-8]),\d+\)")
 _HASHED_WELL = (*TIMES, Kind.BOOLEAN, Kind.FLOAT, Kind.BINARY)
 
 
 class DuckDBDialect(Dialect):
+    name = "duckdb"
+    double_type = "DOUBLE"
+    instant_type = "TIMESTAMPTZ"
+    single_types = ("FLOAT",)
+    value_types = "UUID|INTERVAL|TIME|TIME WITH TIME ZONE|INET"
+    kinds = {
+        Kind.NESTED: r".*\]$|STRUCT|MAP|UNION|JSON|VARIANT",
+        Kind.TEXT: "VARCHAR",
+        Kind.INTEGER: r"\w*INT(EGER)?$",
+        Kind.DECIMAL: "DECIMAL",
+        Kind.FLOAT: "FLOAT|DOUBLE",
+        Kind.BOOLEAN: "BOOLEAN",
+        Kind.DATE: "DATE",
+        Kind.INSTANT: "TIMESTAMP.*(ZONE|TZ)",
+        Kind.TIMESTAMP: "TIMESTAMP",
+        Kind.BINARY: "BLOB",
+    }
+
+    def null(self, native: str) -> str:
+        return "NULL"  # planning a statement of many tables takes longer than running it
+
+    def has_nanoseconds(self, column: Column) -> bool:
+        return column.native == "TIMESTAMP_NS"
+
+    def epoch(self, sql: str, column: Column) -> str:
+        return f"epoch({sql})"
+
+    def is_nan(self, sql: str) -> str:
+        return f"isnan({sql})"
+
+    def matches(self, sql: str, pattern: str) -> str:
+        return f"regexp_matches({sql}, {self.literal(pattern)})"
+
+    def json_array(self, texts: Sequence[str]) -> str:
+        return f"CAST(to_json([{', '.join(texts)}]) AS VARCHAR)"
+
+    def json_text(self, document: str, keys: Sequence[str]) -> str:
+        return f"json_extract_string({document}, {self.literal(json_path(keys))})"
+
     def text(self, column: Column) -> str:
         # to_json would parse JSON again, and round its long numbers.
         if column.kind is Kind.NESTED and column.native != "JSON":

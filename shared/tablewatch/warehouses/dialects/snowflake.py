@@ -16,6 +16,7 @@ _OTHER_TEXTS = {
 
 class SnowflakeDialect(Dialect):
     name = "snowflake"
+    double_type = "DOUBLE"
     timestamp_type = "TIMESTAMP_NTZ"
     instant_type = "TIMESTAMP_TZ"
     single_types = ()
@@ -62,11 +63,11 @@ class SnowflakeDialect(Dialect):
         sql = f"CAST({sql} AS TIMESTAMP_NTZ)" if column.kind is Kind.DATE else sql
         return f"({self.double(f'DATE_PART(EPOCH_MICROSECOND, {sql})')} / 1000000)"
 
-    def is_nan(self, sql: str) -> str:
-        return f"({sql} = CAST('NaN' AS DOUBLE))"
+    def has_nanoseconds(self, column: Column) -> bool:
+        return column.kind is not Kind.DATE
 
-    def count_distinct(self, columns: Sequence[Column]) -> str:
-        return f"COUNT(DISTINCT {', '.join(map(self.key, columns))})"
+    def count_distinct(self, keys: Sequence[str]) -> str:
+        return f"COUNT(DISTINCT {', '.join(keys)})"
 
     def matches(self, sql: str, pattern: str) -> str:
         """REGEXP_LIKE would have to match the whole text."""

@@ -1,1 +1,0 @@
-"""How the `anomaly` check learns what to expect of a series."""

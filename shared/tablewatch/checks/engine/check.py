@@ -1,0 +1,153 @@
+"""What a kind of check is: options from the config, and the steps from a table to verdicts."""
+
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from zlib import crc32
+
+from msgspec import Struct
+from pydantic import Field, model_validator
+
+from tablewatch.checks.engine.scans import Steps
+from tablewatch.checks.engine.state import StoredCheck
+from tablewatch.checks.engine.target import Target
+from tablewatch.checks.engine.timing import Timing
+from tablewatch.config.fields import Name
+from tablewatch.model.findings import Ending, Key, Severity, Status
+from tablewatch.warehouses.dialect import Dialect
+
+if TYPE_CHECKING:
+    from tablewatch.checks.engine.check_run import CheckRun
+
+_ONLY_ABOUT_ALERTING = {
+    *("name", "severity", "patience", "active_days", "active_hours"),
+    *("samples", "tolerance", "max_segments"),
+}
+
+
+class Verdict(Struct, gc=False):
+    status: Status
+    summary: str
+    value: float | None = None
+    limit: float | None = None
+    details: dict[str, Any] = {}
+    parts: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    private: tuple[str, ...] = ()
+    lingering: bool = False
+    ending: Ending | None = None
+    """How the open incident ends, if not by recovering. With a failure, a new one then opens."""
+
+
+Verdicts = dict[str | None, Verdict]
+"""By segment. The verdict on a table as a whole is under None."""
+
+
+class Check(Timing):
+    """The options of a check. One instance may serve many tables, so it holds no state."""
+
+    key: ClassVar[str]
+    headline: ClassVar[str]
+    metric_name: ClassVar[str]
+    usual_severity: ClassVar[Severity] = Severity.WARNING
+    shorthand: ClassVar[str | None] = None
+    """The option that `kind: value` sets."""
+    has_segments: ClassVar[bool] = True
+
+    name: Name | None = None
+    """Shown in messages. An incident follows the name, whatever else is edited."""
+    severity: Severity | None = None
+    """WARNING or CRITICAL. Each kind has a default."""
+    whole_table: bool = False
+    """Judge all rows on every run, rather than the new ones."""
+    by: Name | None = None
+    """A column whose every value gets a verdict and an incident of its own."""
+    max_segments: Annotated[int, Field(ge=1, le=1000)] = 50
+    """The most values that `by` may have."""
+
+    @model_validator(mode="after")
+    def _check_options(self) -> Self:
+        if self.by and not self.has_segments:
+            raise ValueError("this kind of check takes no `by`")
+        self.require_valid()
+        return self
+
+    def require_valid(self) -> None:
+        """Raises ValueError for options that do not go together."""
+
+    def vet(self, dialect: Dialect) -> None:
+        """Raises `BadInput` for SQL among its options that must not be run."""
+
+    def evaluate(self, run: "CheckRun") -> Steps[Verdicts]:
+        """Raising `Failure` makes this check, and only it, an ERROR.
+
+        When `run.unchanged` is set, it should answer from its state if it can.
+        """
+        raise NotImplementedError
+
+    def other_tables(self, target: Target) -> list[Target]:
+        """The tables that it reads besides its own."""
+        return []
+
+    def why_always_read(self, dialect: Dialect) -> str | None:
+        """Why its verdict can change while its tables do not."""
+        return None
+
+    def has_a_past(self, target: Target) -> bool:
+        """Whether a backtest can tell what it would have said."""
+        return bool(target.time_column) and not self.whole_table
+
+    def why_not_acceptable(self) -> str | None:
+        """Why `tablewatch accept` cannot end its incidents."""
+        return "it fails against a fixed limit; edit the suite, or add a silence"
+
+    def stored_as(self, key: Key, start: datetime) -> StoredCheck:
+        return StoredCheck(key, self.label, self.options_digest, self.rule_digest, start, self.by)
+
+    @property
+    def check_type(self) -> str:
+        return self.key
+
+    @property
+    def title(self) -> str:
+        return self.headline
+
+    @property
+    def measured(self) -> str:
+        return self.metric_name
+
+    @property
+    def subject(self) -> str:
+        """Tells it from other checks of its kind on the table, unless it is given a name."""
+        return ""
+
+    @property
+    def other_connection(self) -> str | None:
+        return None
+
+    @cached_property
+    def label(self) -> str:
+        return self.name or (f"{self.subject} by {self.by}" if self.by else self.subject).strip()
+
+    @cached_property
+    def options_digest(self) -> str:
+        return self._digest(set())
+
+    @cached_property
+    def rule_digest(self) -> str:
+        return self._digest(_ONLY_ABOUT_ALERTING)
+
+    def _digest(self, ignored: set[str]) -> str:
+        """Options at their defaults are left out, so that adding an option changes no digest."""
+        fields, names = type(self).model_fields, sorted(self.model_fields_set - ignored)
+        given = [(n, value) for n in names if (value := getattr(self, n)) != fields[n].default]
+        return f"{crc32(repr(given).encode()):08x}"
+
+
+def passed(holds: bool) -> Status:
+    return Status.PASSED if holds else Status.FAILED
+
+
+def no_rows(scope: str, limit: float | None) -> Verdict:
+    """An empty window proves nothing, so it must not pass and end an incident."""
+    return Verdict(Status.SKIPPED, f"no rows {scope}", None, limit, {"row_count": 0})

@@ -1,0 +1,118 @@
+"""Writes scans and aggregates as SQL, and reads the values that come back."""
+
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
+from typing import Any
+
+from tablewatch.checks.engine.scans import ROWS, Aggregate, Function, Scan, ValueType
+from tablewatch.checks.engine.time_column import Period, from_seconds, merged
+from tablewatch.warehouses import batching
+from tablewatch.warehouses.base import Row
+from tablewatch.warehouses.dialect import Dialect
+
+Item = tuple[Period | None, Aggregate]
+"""An aggregate, and the part of a query's rows that it is about."""
+Query = batching.Query[Scan, Item]
+
+_AS_TEXT = (ValueType.EXACT, ValueType.TEXT)
+_READERS: dict[ValueType, Callable[[Any], Any]] = {
+    ValueType.COUNT: int,
+    ValueType.FLOAT: float,
+    ValueType.EXACT: Decimal,
+    ValueType.POSITION: lambda seconds: from_seconds(float(seconds)),
+    ValueType.TEXT: str,
+}
+
+
+def from_clause(scan: Scan) -> str:
+    """What follows FROM, to read the scan's rows."""
+    conditions = (scan.period.condition, *scan.filters) if scan.period else scan.filters
+    source = " ".join((scan.source.sql, *scan.joins))
+    return f"{source} WHERE {' AND '.join(conditions)}" if conditions else source
+
+
+def statement(queries: Sequence[Query], dialect: Dialect) -> str:
+    """Each row has its query's place, then its numbers, and last its texts in reverse.
+
+    The columns of a union need one type each, so nulls fill the middle. Exact numbers travel as
+    text. Reversing the texts lets a row be read without knowing how wide the other queries were.
+    """
+    selects = [_Select(query, dialect) for query in queries]
+    numbers, texts = max(len(s.numbers) for s in selects), max(len(s.texts) for s in selects)
+    return "\nUNION ALL\n".join(s.sql(place, numbers, texts) for place, s in enumerate(selects))
+
+
+def read_row(query: Query, row: Row) -> tuple[tuple[Any, ...], list[Any]]:
+    """The row's keys, and the value of each of the query's items."""
+    numbers, texts = iter(row), reversed(row)
+    keys = tuple(next(texts) if k.is_text else _number(next(numbers)) for k in query.source.keys)
+    values = []
+    for _, aggregate in query.items:
+        value = next(texts if aggregate.type in _AS_TEXT else numbers)
+        values.append(value if value is None else _READERS[aggregate.type](value))
+    return keys, values
+
+
+def _number(key: Any) -> float | None:
+    return None if key is None else float(key)
+
+
+class _Select:
+    def __init__(self, query: Query, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._scan = scan = query.source
+        if periods := {period for period, _ in query.items}:
+            self._scan = scan = scan._replace(period=_covering(periods))
+        self.numbers = [key.sql for key in scan.keys if not key.is_text]
+        self.texts = [key.sql for key in scan.keys if key.is_text]
+        self._key_counts = len(self.numbers), len(self.texts)
+        for period, aggregate in query.items or [(scan.period, ROWS)]:
+            within = period.condition if period and period != scan.period else None
+            slots = self.texts if aggregate.type in _AS_TEXT else self.numbers
+            slots.append(_aggregate(aggregate, within, dialect))
+
+    def sql(self, place: int, numbers: int, texts: int) -> str:
+        scan, dialect = self._scan, self._dialect
+        columns = [
+            *self.numbers,
+            *[dialect.null(dialect.double_type)] * (numbers - len(self.numbers)),
+            *[dialect.null(dialect.text_type)] * (texts - len(self.texts)),
+            *reversed(self.texts),
+        ]
+        listed = ",\n  ".join(f"{column} AS v{n}" for n, column in enumerate(columns))
+        sql = f"SELECT {place} AS place,\n  {listed}\nFROM {from_clause(scan)}"
+        if not scan.keys:
+            return sql
+        first, last = self._key_counts
+        places = [*range(2, first + 2), *range(len(columns) + 2 - last, len(columns) + 2)]
+        sql += f"\nGROUP BY {', '.join(map(str, places))}"
+        return f"SELECT * FROM ({sql}\nLIMIT {scan.limit}) AS limited" if scan.limit else sql
+
+
+def _covering(periods: Iterable[Period | None]) -> Period | None:
+    """One period that holds all of these. None stands for every row."""
+    given = [period for period in periods if period]
+    if len(given) != len(list(periods)) or len({period.time for period in given}) > 1:
+        return None
+    if len(given) == 1:
+        return given[0]
+    intervals = merged(interval for period in given for interval in period.intervals)
+    return Period(given[0].time, intervals, any(period.nulls for period in given))
+
+
+def _aggregate(aggregate: Aggregate, within: str | None, dialect: Dialect) -> str:
+    function, kind, arguments, condition, time, fraction = aggregate
+    first, *rest = arguments or ("1",)
+    # Nested, so that a user's condition is not tried on rows that it is not about.
+    for only in (condition, within):
+        first = f"CASE WHEN {only} THEN {first} END" if only else first
+    if function is Function.COUNT:
+        return f"COUNT({'*' if first == '1' else first})"
+    if function is Function.COUNT_DISTINCT:
+        return dialect.count_distinct([first, *rest])
+    if function is Function.PERCENTILE:
+        return dialect.double(dialect.percentile(first, fraction))
+    sql = f"{function}({first})"
+    if time:
+        return dialect.double(time.seconds(sql))
+    return f"CAST({sql} AS {dialect.text_type})" if kind in _AS_TEXT else dialect.double(sql)

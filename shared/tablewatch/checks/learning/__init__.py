@@ -1,0 +1,1 @@
+"""What to expect of a series, learnt from its past. Pure functions of numbers."""

@@ -1,0 +1,126 @@
+"""Checks that count bad rows: how many are tolerated, and how to see them."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from tablewatch.checks.engine.check import Verdict, Verdicts, no_rows, passed
+from tablewatch.checks.engine.check_run import CheckRun
+from tablewatch.checks.engine.limits import Tolerance, exceeds, read_tolerance
+from tablewatch.checks.engine.scans import ROWS, GroupKey, Question, Scan, Steps, Values, ask
+from tablewatch.checks.engine.statements import from_clause
+from tablewatch.checks.engine.target import Target
+from tablewatch.checks.engine.window_check import Window, WindowCheck
+from tablewatch.config.fields import Name, Scalar, listed
+from tablewatch.model.errors import Failure
+from tablewatch.model.findings import Ending, Status
+from tablewatch.model.words import count
+from tablewatch.warehouses.catalog import Column
+
+_SAMPLE_ROWS = 5
+_SAMPLE_CHARACTERS = 200
+
+
+class Counting(WindowCheck):
+    """With a count for a `tolerance`, a subclass follows each bad row. Else it judges a window."""
+
+    metric_name = "violating_rows"
+    is_rate = True
+
+    tolerance: Scalar = Scalar("0")
+    """How many bad rows pass: a count such as 5, or a share of the window such as 0.1%."""
+    samples: Name | Annotated[list[Name], Field(min_length=1, max_length=20)] | None = None
+    """Columns to show from up to five bad rows, to destinations that may see rows."""
+    window_only: bool = False
+    """Judge each window by itself, and do not follow its bad rows once they have left it."""
+
+    def require_valid(self) -> None:
+        if not self.tolerated.is_percent and self.tolerated.amount % 1:
+            raise ValueError(f"`tolerance` counts rows; for a share, write {self.tolerance}%")
+
+    @property
+    def tolerated(self) -> Tolerance:
+        return read_tolerance(self.tolerance)
+
+    @property
+    def follows_rows(self) -> bool:
+        return not (self.whole_table or self.window_only or self.tolerated.is_percent)
+
+    def why_not_acceptable(self) -> str | None:
+        return None
+
+    def complaint(self) -> str:
+        """What is wrong with such rows, to follow "3 of 100 rows"."""
+        raise NotImplementedError
+
+    def bad(self, values: Values) -> int:
+        return int(values["bad"])
+
+    def sampled(self, target: Target, name: str) -> Column:
+        return target.table.column(name)
+
+    def judge(self, window: Window) -> Verdict:
+        """`values` has `rows`, unless there is no whole to compare with."""
+        bad, rows, tolerated = self.bad(window.values), window.values.get("rows"), self.tolerated
+        limit, run = tolerated.of(rows or 0), window.run
+        is_accepted = not window.period and run.is_accepted(window.segment)
+        if rows == 0 and not is_accepted:
+            return no_rows(window.scope, limit)
+        accepted = 0 if window.period else self._accepted_rows(window, bad)
+        bad -= accepted
+        is_share = rows and tolerated.is_percent
+        fails = exceeds(bad, rows, tolerated.amount) if rows and is_share else bad > limit
+        found = f"{bad:,} of {count(rows, 'row')}" if rows else count(bad, "row")
+        summary = f"{found} {self.complaint()} (limit {tolerated}) {window.scope}"
+        summary += f", besides {accepted:,} accepted" * bool(accepted)
+        details = {"row_count": rows} if rows else {}
+        verdict = Verdict(passed(not fails), summary, bad, limit, details)
+        verdict.ending = Ending.ACCEPTED if is_accepted else None
+        return verdict
+
+    def _accepted_rows(self, window: Window, bad: int) -> int:
+        """Rows of a whole table have no times, so what is accepted is a number of bad ones."""
+        run, name = window.run, window.segment or ""
+        accepted = run.state(self.state_type).accepted_rows
+        if run.is_accepted(window.segment) and (failure := run.failure(window.segment)):
+            accepted[name] = accepted.get(name, 0) + int(failure.metric_value or 0)
+        if name in accepted:
+            accepted[name] = min(accepted[name], bad)
+        return accepted.get(name, 0)
+
+    def explain(
+        self, run: CheckRun, segment: str | None, verdict: Verdict, rows: Scan, is_new: bool
+    ) -> Steps[None]:
+        """Adds to a failure the SQL that lists its rows, and any samples of them."""
+        target, names = run.target, listed(self.samples)
+        if segment is not None and self.by:
+            key = target.segment_key(self.by).sql
+            rows = rows.where(f"{key} = {target.warehouse.dialect.literal(segment)}")
+        sql = f"SELECT * FROM {from_clause(rows)}"
+        if segment is not None:  # the SQL names the segment, which is a row's value
+            verdict.private = (sql,)
+        else:
+            verdict.notes = (sql,)
+            verdict.details["failing_rows_sql"] = sql
+        if not names or target.context.replay:
+            return
+        if (earlier := run.failure(segment)) and (run.unchanged or not is_new):
+            verdict.private += earlier.private[len(verdict.private) :]
+            return
+        try:
+            texts = (target.warehouse.dialect.text(self.sampled(target, name)) for name in names)
+            keys = (GroupKey(f"SUBSTR({text}, 1, {_SAMPLE_CHARACTERS})", True) for text in texts)
+            scan = rows.grouped(*keys, limit=_SAMPLE_ROWS)
+            (samples,) = yield from ask(Question(scan, {"rows": ROWS}))
+            verdict.private += tuple(sorted(_sample(names, row) for row in samples))
+        except Failure as failure:
+            verdict.notes += (f"no samples: {failure.cause}",)
+
+
+def failures(verdicts: Verdicts) -> list[tuple[str | None, Verdict]]:
+    return [(segment, v) for segment, v in verdicts.items() if v.status is Status.FAILED]
+
+
+def _sample(names: list[str], row: tuple[str | None, ...]) -> str:
+    texts = ("null" if text is None else text for text in row)
+    return ", ".join(f"{name}: {text}" for name, text in zip(names, texts, strict=True))

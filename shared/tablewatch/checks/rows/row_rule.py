@@ -1,0 +1,152 @@
+"""A rule that each row keeps or breaks."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, ClassVar, NamedTuple
+
+from pydantic import Field
+
+from tablewatch.checks.engine.check import Verdict, Verdicts
+from tablewatch.checks.engine.check_run import MISSING_COLUMNS, CheckRun
+from tablewatch.checks.engine.scans import ROWS, Aggregate, Scan, Steps, count_if, together
+from tablewatch.checks.engine.target import Target
+from tablewatch.checks.engine.time_column import Period, TimeColumn
+from tablewatch.checks.engine.window_check import Measurement, Window
+from tablewatch.checks.rows.counting import Counting, failures
+from tablewatch.checks.rows.tracking import Tracking
+from tablewatch.config.fields import Name, listed
+from tablewatch.model.errors import Failure
+from tablewatch.warehouses.catalog import Column
+
+Names = Name | Annotated[list[Name], Field(min_length=1)]
+
+
+class Violation(NamedTuple):
+    """A rule as it applies to one table."""
+
+    condition: str
+    """What a bad row meets."""
+    joins: tuple[str, ...] = ()
+    parts: Mapping[str, str] = {}
+    """The ways of being bad that are worth naming, such as each column's nulls."""
+    missing: Failure | None = None
+    """Why a part of the rule cannot be tried."""
+
+
+class RowRule(Counting):
+    compares_rows: ClassVar[bool] = False
+    """Whether a row is bad because of other rows of its table, which may be of any age."""
+
+    def violation(self, target: Target) -> Violation:
+        raise NotImplementedError
+
+    def is_stable(self, target: Target) -> bool:
+        """False if an old row can turn bad by itself, as time passes or another table changes."""
+        return not self.why_always_read(target.warehouse.dialect)
+
+    def screen(self, target: Target, violation: Violation) -> dict[str, Aggregate]:
+        """What `bad` needs, to say how many bad rows there are."""
+        return {"bad": count_if(violation.condition)}
+
+    def count_new(
+        self, target: Target, violation: Violation, period: Period
+    ) -> tuple[Scan, Mapping[str, Aggregate]]:
+        return target.rows(period).joined(*violation.joins), self._counts(target, violation)
+
+    def bad_rows(self, target: Target, violation: Violation, period: Period, whole: bool) -> Scan:
+        """Those in the period. `whole` is for a rule that compares rows: with the whole table."""
+        return self.failing_rows(target, violation, period, whole)
+
+    def failing_rows(
+        self, target: Target, violation: Violation, period: Period | None, whole: bool
+    ) -> Scan:
+        """The rows to show a person."""
+        return target.rows(period).joined(*violation.joins).where(f"({violation.condition})")
+
+    def name_parts(self, verdict: Verdict, failing: Sequence[str]) -> None:
+        """Says in a failure which parts of the rule are broken."""
+
+    def evaluate(self, run: CheckRun) -> Steps[Verdicts]:
+        if self.follows_rows and (time := (yield from run.target.time())):
+            return (yield from Tracking(self, run, time).verdicts())
+        return (yield from super().evaluate(run))
+
+    def measurements(self, run: CheckRun, time: TimeColumn | None) -> Steps[list[Measurement]]:
+        yield from ()
+        violation = self.violation(run.target)
+        aggregates = {"rows": ROWS, **self._counts(run.target, violation)}
+        return [Measurement(run.target, time, aggregates, violation.joins)]
+
+    def judge_all(self, run: CheckRun, windows: list[Window]) -> Steps[Verdicts]:
+        verdicts, violation = (
+            {w.segment: self.judge(w) for w in windows},
+            self.violation(run.target),
+        )
+        explanations = []
+        for segment, verdict in failures(verdicts):
+            window = next(window for window in windows if window.segment == segment)
+            self.name_parts(verdict, [n for n in violation.parts if window.values[f"part {n}"]])
+            rows = self.failing_rows(run.target, violation, window.period, False)
+            explanations.append(self.explain(run, segment, verdict, rows, is_new=True))
+        if explanations:
+            yield from together(*explanations)
+        return self.with_missing_columns(run, violation, verdicts)
+
+    def with_missing_columns(
+        self, run: CheckRun, violation: Violation, verdicts: Verdicts
+    ) -> Verdicts:
+        return despite_missing_columns(run, violation.missing, verdicts)
+
+    def _counts(self, target: Target, violation: Violation) -> dict[str, Aggregate]:
+        parts = {f"part {name}": count_if(part) for name, part in violation.parts.items()}
+        return self.screen(target, violation) | parts
+
+
+def despite_missing_columns(run: CheckRun, missing: Failure | None, verdicts: Verdicts) -> Verdicts:
+    """A failure in the columns that are left is reported beside the error. A pass would mislead."""
+    if missing and not failures(verdicts):
+        raise missing
+    if missing:
+        run.side_errors[MISSING_COLUMNS] = missing, False
+    return verdicts
+
+
+def existing_columns(
+    target: Target, names: Sequence[str]
+) -> tuple[dict[str, Column], Failure | None]:
+    """Those that the table has, and the error about the first that it lacks."""
+    columns, missing = {}, None
+    for name in names:
+        try:
+            columns[name] = target.table.column(name)
+        except Failure as failure:
+            missing = missing or failure
+    if missing and not columns:
+        raise missing
+    return columns, missing
+
+
+class OnColumns(RowRule):
+    """A rule about one column, or about several together."""
+
+    shorthand = "columns"
+
+    column: Name | None = None
+    """The column to check."""
+    columns: Names | None = None
+    """The columns to check, in place of `column`."""
+
+    def require_valid(self) -> None:
+        super().require_valid()
+        if (self.column is None) == (self.columns is None):
+            raise ValueError("give either `column` or `columns`")
+
+    @property
+    def names(self) -> list[str]:
+        return listed(self.column or self.columns)
+
+    @property
+    def subject(self) -> str:
+        return ", ".join(self.names)
+
+    def columns_of(self, target: Target) -> list[Column]:
+        return [target.table.column(name) for name in self.names]

@@ -1,0 +1,89 @@
+"""Words the verdict of a rule that follows its bad rows, and decides when its incident ends."""
+
+from datetime import timedelta
+from typing import NamedTuple
+
+from tablewatch.checks.engine.check import Verdict
+from tablewatch.checks.engine.check_run import CheckRun
+from tablewatch.checks.engine.window_check import rows_covered
+from tablewatch.checks.rows.arrivals import Arrivals
+from tablewatch.model.findings import Ending, Status
+from tablewatch.model.incidents import LAPSES_AFTER
+from tablewatch.model.words import count, duration, moment
+
+
+class Counts(NamedTuple):
+    """Of one segment's bad rows, or a table's."""
+
+    open: int
+    """Those that count against the check, this run's included."""
+    added: int
+    """Those that this run found."""
+    accepted: int
+    """Those that were let be at its start."""
+
+
+def lingers(run: CheckRun, arrivals: Arrivals, segment: str | None, is_clean: bool) -> bool:
+    """Bad rows linger once clean rows have followed them. Until then, more may be coming."""
+    incident = run.incidents.get(segment)
+    if not (incident and is_clean and run.failure(segment)) or run.is_accepted(segment):
+        return False
+    return bool(incident.lingering_since or _rows(arrivals, segment))
+
+
+def has_lapsed(run: CheckRun, segment: str | None) -> bool:
+    since = run.incidents[segment].lingering_since
+    return since is not None and run.now - since >= LAPSES_AFTER
+
+
+def verdict_on(
+    run: CheckRun,
+    arrivals: Arrivals,
+    segment: str | None,
+    counts: Counts,
+    complaint: str,
+    tolerated: int,
+) -> Verdict:
+    """`complaint` says what is wrong with such rows, after "3 of 100 rows"."""
+    rows, (still_open, added, accepted) = _rows(arrivals, segment), counts
+    limit, since = f"(limit {tolerated:,})", moment(arrivals.since)
+    found = f"{added:,} of {count(rows, 'row')}" if rows >= added else count(added, "row")
+    late = arrivals.late_rows if segment is None else 0
+    latest = f"{found} {complaint} {limit}, added since {since}"
+    latest += f", {late:,} of them late" * bool(late) + arrivals.catch_up.progress
+    details = {"row_count": rows, "new_bad_rows": added, "late_rows": late}
+    covered = rows_covered(arrivals.since, run.now if run.unchanged else arrivals.catch_up.through)
+    verdict = Verdict(Status.PASSED, latest, added, tolerated, details | covered)
+    remain = f"{count(still_open, 'row')} {complaint}"
+    if still_open > tolerated:
+        verdict.status, verdict.value = Status.FAILED, still_open
+        if added > tolerated:
+            verdict.summary += f"; {still_open:,} in all" * (still_open > added)
+        else:
+            verdict.lingering = lingers(run, arrivals, segment, is_clean=True)
+            newer = "newer rows are clean" if verdict.lingering else f"no new rows since {since}"
+            verdict.summary = f"still {remain} {limit}; {newer}"
+        if verdict.lingering and has_lapsed(run, segment):
+            verdict.status, verdict.ending, verdict.lingering = Status.PASSED, Ending.LAPSED, False
+            verdict.summary = f"still {remain} after {_days(LAPSES_AFTER)}; they no longer count"
+    elif run.failure(segment):
+        left = remain if still_open else f"no rows {complaint}"
+        verdict.summary = f"its bad rows are fixed or gone: {left} {limit}"
+    elif not (rows or added):
+        verdict.summary = f"no new rows since {since}{arrivals.catch_up.progress}"
+        # The verdict on the latest rows stands for as long as they are in the window.
+        if segment is not None or arrivals.after <= (run.target.window(arrivals.time).after or 0):
+            verdict.status, verdict.value = Status.SKIPPED, None
+    if run.is_accepted(segment):
+        verdict.ending = Ending.ACCEPTED
+        if verdict.status is not Status.FAILED:
+            verdict.summary = f"{count(accepted, 'row')} {complaint} no longer count"
+    return verdict
+
+
+def _rows(arrivals: Arrivals, segment: str | None) -> int:
+    return arrivals.new_rows[segment] + (arrivals.late_rows if segment is None else 0)
+
+
+def _days(span: timedelta) -> str:
+    return count(span.days, "day") if span.days else duration(span)

@@ -1,0 +1,1 @@
+"""Reads a suite, and selects its tables."""

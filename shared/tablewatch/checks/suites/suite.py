@@ -1,0 +1,153 @@
+"""A suite as a unit of work."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from tablewatch.checks.engine.planner import Planner
+from tablewatch.checks.engine.state import StoredCheck, SuiteState, TableFacts
+from tablewatch.checks.engine.target import RunContext
+from tablewatch.checks.suites.file import Rules, SuiteFile, decode_suite, rules_of
+from tablewatch.checks.suites.lineage import lineage
+from tablewatch.checks.suites.selection import Sightings
+from tablewatch.checks.suites.suite_run import SuiteRun
+from tablewatch.config import nodes
+from tablewatch.config.nodes import Node
+from tablewatch.config.units import list_units
+from tablewatch.deployment import Deployment
+from tablewatch.model.findings import Key, Owner
+from tablewatch.model.lineage import relation
+from tablewatch.model.log import UnitId
+from tablewatch.model.units import Export, Listing, Observation, Run, Unit
+from tablewatch.store.documents import Documents
+from tablewatch.store.formats import pack, unpack
+from tablewatch.store.journal import slug
+from tablewatch.warehouses.connections import Connection
+
+if TYPE_CHECKING:
+    from tablewatch.checks.suites.format_1 import Format1
+
+Acceptances = list[tuple[Key, str]]
+"""What `tablewatch accept` has left for each check: an incident's id, or a schema's fingerprint."""
+
+
+class SuiteMemory(Struct, omit_defaults=True):
+    sightings: Sightings = {}
+    checks: str | None = None
+    """The blob of its `SuiteState`."""
+    memos: str | None = None
+    """In format 1, the blob of what its checks remembered."""
+
+
+class Suite(Unit):
+    def __init__(
+        self,
+        name: str,
+        file: SuiteFile,
+        rules: Rules,
+        connection: Connection,
+        deployment: Deployment,
+    ) -> None:
+        self.id = UnitId("checks", name)
+        self.schedule = file.schedule(usual=timedelta(minutes=15))
+        self.owner = file.owner(Owner())
+        self.catalog = file.full_catalog(deployment.environment)
+        self.bundle = file.bundle_name or name
+        self.file = file
+        self.rules = rules
+        self.connection = connection
+        self.environment = deployment.environment
+        self.other_connections = {
+            name: deployment.connections.find(name, node)
+            for name, node in rules.other_connections.items()
+        }
+        self.acceptances = Documents(deployment.journal.store, "accepted", Acceptances)
+
+    def observe(self, run: Run) -> Iterator[Observation]:
+        with self.resumed(run, run.id) as suite_run:
+            warehouse = suite_run.warehouse
+            suite_run.decide(Planner(warehouse, run.deadline, run.progress))
+        findings, removed = suite_run.conclude()
+        catalog = self.catalog if warehouse.has_catalogs else None
+        for finding in findings:
+            if finding.failing:
+                finding.relation = relation(catalog, finding.key.table)
+        usage, blob = warehouse.usage, run.write("checks", suite_run.state().dump())
+        usage.tables_read, usage.tables_skipped = suite_run.count_reads()
+        yield Observation(
+            findings=findings,
+            removed=removed,
+            memory=pack(SuiteMemory(suite_run.selection.sightings, blob)),
+            keeps=[blob],
+            usage=usage,
+            lineage=lineage(suite_run.selection, self.rules, catalog),
+            retry=suite_run.retry,
+        )
+
+    def exports(self) -> list[Export]:
+        if not self.file.results_table:
+            return []
+        from tablewatch.warehouses.results_table import export
+
+        return [export(self.connection, self.id, self.catalog)]
+
+    def context(self, now: datetime, facts: TableFacts | None = None) -> RunContext:
+        return RunContext(now, self.schedule, self.environment, facts or TableFacts())
+
+    @contextmanager
+    def opened(
+        self, context: RunContext, tag: str, sightings: Sightings | None = None
+    ) -> Iterator[SuiteRun]:
+        """Connects, and reads the catalog. `tag` marks its statements in the warehouse."""
+        with ExitStack() as resources:
+            warehouse = resources.enter_context(self.connection.open(self.id, tag, context.now))
+            yield SuiteRun(self, warehouse, context, resources, sightings)
+
+    @contextmanager
+    def resumed(self, run: Run, tag: str) -> Iterator[SuiteRun]:
+        """Opened, with each check prepared to go on from what the last run stored."""
+        memory = unpack(run.memory, SuiteMemory) if run.memory else SuiteMemory()
+        stored, facts = self._stored(run, memory)
+        context = self.context(run.time, facts)
+        context.deadline, context.if_changed = run.deadline, run.if_changed
+        acceptances = dict(self.acceptances.value(slug(self.id)) or ())
+        with self.opened(context, tag, memory.sightings) as suite_run:
+            suite_run.prepare(stored, run.incidents, acceptances)
+            yield suite_run
+
+    def _stored(
+        self, run: Run, memory: SuiteMemory
+    ) -> tuple["Iterable[StoredCheck] | Format1", TableFacts | None]:
+        if blob := memory.checks:
+            state = SuiteState.load(run.read(blob), run.location(blob))
+            return state.checks, state.facts
+        if not (run.memory and run.previous_time):
+            return (), None
+        from tablewatch.checks.suites.format_1 import Format1
+
+        memos = (run.read(memory.memos), run.location(memory.memos)) if memory.memos else (b"", "")
+        return Format1(*memos, min(run.previous_time, run.time), self.schedule), None
+
+
+def units(deployment: Deployment, files: Sequence[Path] = ()) -> Listing:
+    """The suites in these files, or all under the config folder."""
+    folder = deployment.config / "suites"
+    return list_units(files, folder, lambda path: load(deployment, nodes.read(path), path.stem))
+
+
+def load(deployment: Deployment, root: Node, usual_name: str) -> Suite | None:
+    environment = deployment.environment
+    file, layers = decode_suite(root)
+    if not file.runs_in(environment):
+        return None
+    named_at = root.mapping("a suite").get("connection", root)
+    connection = deployment.connections.find(file.connection, named_at)
+    rules = rules_of(file, layers, environment, connection.engine.dialect)
+    volumes = file.volume_anomalies or any(r.settings.get("volume_anomalies") for r in rules.rules)
+    if not any(rule.layer or rule.checks or volumes for rule in rules.rules):
+        raise root.error("the suite checks nothing; add a `<layer>_tables` list, or `checks`")
+    return Suite(file.name or usual_name, file, rules, connection, deployment)

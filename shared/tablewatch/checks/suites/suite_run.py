@@ -1,0 +1,171 @@
+"""Takes a suite from its rules to its findings. Runs and every tool go through here."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+from tablewatch.checks.engine.check import Check
+from tablewatch.checks.engine.check_run import SIDE_ERRORS, CheckRun, side_key
+from tablewatch.checks.engine.scans import Measure, finish, together
+from tablewatch.checks.engine.state import StoredCheck, SuiteState
+from tablewatch.checks.engine.target import RunContext, TableSettings, Target
+from tablewatch.checks.suites.keys import match_stored
+from tablewatch.checks.suites.other_tables import OtherTables
+from tablewatch.checks.suites.selection import Selected, Selection, Sightings, read_catalog
+from tablewatch.model.errors import Failure, TransientError
+from tablewatch.model.findings import Finding, Key, Owner, Severity, recovery, unknown
+from tablewatch.model.incidents import Incident
+from tablewatch.model.units import Retry
+from tablewatch.warehouses.base import Warehouse
+from tablewatch.warehouses.catalog import Table
+
+if TYPE_CHECKING:
+    from tablewatch.checks.suites.format_1 import Format1
+    from tablewatch.checks.suites.suite import Suite
+
+SELECTION = "tables"
+"""The check type of an error about a name or glob that has no check to carry it."""
+
+
+class SuiteRun:
+    """Reads the catalog when it is made. `resources` closes any other connection that it opens."""
+
+    def __init__(
+        self,
+        suite: "Suite",
+        warehouse: Warehouse[Any],
+        context: RunContext,
+        resources: ExitStack,
+        sightings: Sightings | None = None,
+    ) -> None:
+        self.suite = suite
+        self.warehouse = warehouse
+        self.context = context
+        catalog = read_catalog(warehouse, suite.catalog, suite.rules, context.deadline)
+        self.selection = Selection(suite.rules, catalog, sightings or {}, warehouse.is_internal)
+        self._tables: list[tuple[Selected, TableSettings, list[Check]]] = []
+        for selected in self.selection:
+            settings = selected.settings(suite.rules.defaults, suite.owner)
+            self._tables.append((selected, settings, selected.checks(settings)))
+        # Versions are read first, so that a change during the run shows as one in the next.
+        found = [selected.table for selected, *_ in self._tables]
+        self._versions = warehouse.versions([table for table in found if isinstance(table, Table)])
+        context.tables = OtherTables(
+            suite.id,
+            context,
+            warehouse,
+            suite.catalog,
+            self.selection,
+            suite.other_connections,
+            resources,
+            self._versions,
+        )
+        self.checks: list[CheckRun] = []
+        self._incidents: Mapping[Key, Incident] = {}
+        self._unread: list[StoredCheck] = []
+
+    def prepare(
+        self,
+        stored: "Iterable[StoredCheck] | Format1" = (),
+        incidents: Mapping[Key, Incident] | None = None,
+        acceptances: Mapping[Key, str] | None = None,
+    ) -> list[CheckRun]:
+        """Sets up each check to run at the context's time."""
+        context, by_table = self.context, defaultdict[str, list[StoredCheck]](list)
+        for each in stored if isinstance(stored, Iterable) else ():
+            by_table[each.key.table].append(each)
+        self._incidents, self.checks = incidents or {}, []
+        open_of, accepted_of = _by_check(self._incidents), _by_check(acceptances or {})
+        for selected, settings, checks in self._tables:
+            name, table = selected.name, selected.table
+            target: Target | Failure = (
+                table if isinstance(table, Failure) else self._target(table, settings)
+            )
+            earlier = by_table.pop(name, [])
+            if not isinstance(stored, Iterable):
+                earlier = list(stored.checks_of(name, checks, settings))
+            for check, key, state in match_stored(name, checks, earlier):
+                state = state or check.stored_as(
+                    key, settings.window_start(context.schedule, context.now)
+                )
+                state.options = check.options_digest
+                run = CheckRun(
+                    key, check, settings.owner, target, state, check.over(settings.timing)
+                )
+                if key in open_of and state.by == check.by:
+                    run.incidents = open_of[key]
+                run.acceptances = accepted_of.get(key, run.acceptances)
+                self.checks.append(run)
+        unread = (name for name in by_table if self.selection.why_unread(name))
+        self._unread = [each for name in unread for each in by_table[name]]
+        return self.checks
+
+    def decide(self, measure: Measure) -> None:
+        finish(together(*(run.steps() for run in self.checks)), measure)
+
+    def selection_errors(self) -> list[Finding]:
+        """About names and globs that select nothing, where no check reports it."""
+        errors = [
+            _not_found(selected.name, selected.table, settings.owner)
+            for selected, settings, checks in self._tables
+            if isinstance(selected.table, Failure) and selected.named and not checks
+        ]
+        for pattern, (rule, failure) in self.selection.idle.items():
+            errors.append(_not_found(pattern, failure, rule.owned.owner(self.suite.owner)))
+        return errors
+
+    def conclude(self) -> tuple[list[Finding], list[Key]]:
+        """The findings, and the keys of the incidents about what is no longer checked."""
+        findings = [finding for run in self.checks for finding in run.findings()]
+        findings += self.selection_errors()
+        unreported = self._incidents.keys() - {self.suite.whole}
+        unreported -= {finding.key for finding in findings} if unreported else set()
+        if not unreported:
+            return findings, []
+        found = {s.name for s, *_ in self._tables if isinstance(s.table, Table)}
+        runs = {run.key: run for run in self.checks}
+        sides = {side_key(run.key, about): run for run in self.checks for about in SIDE_ERRORS}
+        removed = []
+        for key in (key for key in self._incidents if key in unreported):
+            run = runs.get(key._replace(segment=None)) or sides.get(key)
+            if key.check == SELECTION and (
+                key.table in found or key.table in self.selection.sightings
+            ):
+                findings.append(recovery(key, "found"))
+            elif (run and not run.has_judged) or self.selection.why_unread(key.table):
+                continue
+            elif key in sides:
+                findings.append(recovery(key, "can be checked again"))
+            else:
+                removed.append(key)
+        return findings, removed
+
+    def state(self) -> SuiteState:
+        return SuiteState([*(run.stored for run in self.checks), *self._unread], self.context.facts)
+
+    @property
+    def retry(self) -> Retry:
+        if any(run.is_behind for run in self.checks):
+            return Retry.AT_ONCE
+        passing = any(isinstance(run.outcome, TransientError) for run in self.checks)
+        return Retry.LESS_AND_LESS_OFTEN if passing else Retry.NO
+
+    def count_reads(self) -> tuple[int, int]:
+        """How many tables were read, and how many were left unread since they had not changed."""
+        read = {run.key.table for run in self.checks if run.was_read}
+        return len(read), len({run.key.table for run in self.checks if run.unchanged} - read)
+
+    def _target(self, table: Table, settings: TableSettings) -> Target:
+        return Target(table, settings, self.warehouse, self.context, self._versions[table.sql])
+
+
+def _by_check(by_key: Mapping[Key, Any]) -> dict[Key, dict[str | None, Any]]:
+    by_segment = defaultdict[Key, dict[str | None, Any]](dict)
+    for key, value in by_key.items():
+        by_segment[key._replace(segment=None)][key.segment] = value
+    return dict(by_segment)
+
+
+def _not_found(name: str, failure: Failure, owner: Owner) -> Finding:
+    return unknown(Key(name, SELECTION), failure, Severity.CRITICAL, owner)

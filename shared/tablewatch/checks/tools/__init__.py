@@ -1,0 +1,1 @@
+"""The commands that use the engine for something other than a run."""
