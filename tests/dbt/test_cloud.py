@@ -371,6 +371,15 @@ def test_a_collection_for_some_hours_ahead_skips_no_run_that_finishes_before_the
     assert dbt.laptop.run("dbt", "collect", now=now + timedelta(hours=5)).kinds == ["failure"]
 
 
+def test_a_run_that_is_listed_while_the_clock_is_wrong_is_collected(dbt, cloud, monkeypatch):
+    cloud.finish(at(8), healthy())
+    with monkeypatch.context() as patch:
+        patch.setattr("tablewatch.store.base.Store.clock", staticmethod(at(600).timestamp))
+        dbt.collect(600)
+    late = cloud.finish(at(5), failing())
+    assert run_ids(dbt.collect(20)) == [late]
+
+
 def test_a_since_in_the_future_is_an_error_and_is_not_stored(dbt, cloud):
     dbt.configure(cloud, since="2072-01-02")
     assert "`since` under `dbt.cloud` is in the future" in dbt.collect(10).messages[0]["text"]

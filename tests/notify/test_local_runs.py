@@ -10,6 +10,7 @@ import pytest
 
 from tablewatch.notify.direct import DirectTopic
 from tablewatch.store.base import Store
+from tablewatch.store.local import LocalStore
 from tests.dbt.driver import ORDERS, Dbt
 from tests.standins.pagerduty import ROUTING_KEY
 from tests.standins.server import Reply, StandIn
@@ -202,3 +203,16 @@ def test_a_pagers_alerts_that_cannot_be_resolved_are_listed_once(laptop, pagerdu
     ran = laptop.check(None, "--send", minutes=5)
     assert (ran.status, next(iter(pagerduty.open)) in ran.stderr) == (3, True)
     assert laptop.check(None, "--send", minutes=10).stderr == ""
+
+
+def test_a_destination_keeps_its_place_when_the_list_of_destinations_is_lost(laptop, receiver):
+    laptop.sql("CREATE TABLE silver.orders (id INT)")
+    laptop.check(SUITE, "--send")
+    store = LocalStore(laptop.folder / ".tablewatch/dev")
+    for name, record in store.scan("roster").items():
+        store.delete("roster", name, record.version)
+    laptop.sql("INSERT INTO silver.orders VALUES (1)")
+    laptop.check(minutes=5)
+    laptop.sql("DELETE FROM silver.orders")
+    laptop.check(None, "--send", minutes=10)
+    assert "silver.orders recovered" in receiver.requests[1].json["title"]

@@ -10,6 +10,7 @@ from tablewatch.model.log import NOTIFIER, Cursor, UnitId
 from tablewatch.model.schedule import Schedule
 from tablewatch.model.units import Export, Listing, Observation, Unit
 from tablewatch.pipeline.dispatch import agenda
+from tablewatch.pipeline.repair import repair_all
 from tablewatch.pipeline.running import Pipeline
 from tablewatch.store.base import Conflict
 from tablewatch.store.formats import pack
@@ -97,7 +98,8 @@ def test_a_failed_export_blocks_no_alert_and_catches_up_in_order(pipeline, unit)
     assert unit.shipped == [1, 2, 3]
 
 
-def test_a_run_that_may_not_deliver_holds_a_days_deliveries(journal, pipeline, unit):
+def test_a_run_that_may_not_deliver_holds_a_days_deliveries(journal, pipeline, unit, monkeypatch):
+    monkeypatch.setattr("tablewatch.pipeline.attempt._ALWAYS_HELD", 1)
     quiet = Pipeline(journal, pipeline.topic, "dev", delivers=False)
     for hours in (0, 20, 30):
         quiet.run(unit, NOW + timedelta(hours=hours))
@@ -220,3 +222,19 @@ def test_losing_many_units_or_all_is_called_out_once(pipeline, before, after, lo
         due = agenda(pipeline.journal, "checks", Listing(units[:after]), NOW + STEP)
         assert len(due.lost) == expected
         tick(pipeline, units[:after], NOW + STEP)
+
+
+def test_a_rebuilt_record_takes_the_later_of_two_attempts(journal, pipeline, unit, monkeypatch):
+    def lost(*_):
+        raise Failure("the store is down")
+
+    monkeypatch.setattr(journal, "commit", lost)
+    with pytest.raises(Failure):
+        pipeline.run(unit, NOW + STEP)
+    monkeypatch.undo()
+    monkeypatch.setattr(journal, "sweep", lambda commit: None)
+    pipeline.run(unit, NOW)
+    ((name, record),) = journal.store.scan("commit").items()
+    journal.store.delete("commit", name, record.version)
+    repair_all(journal, "", "dev")
+    assert journal.head(unit.id).value.time == NOW

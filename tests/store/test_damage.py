@@ -232,3 +232,26 @@ def test_a_lease_that_could_never_end_is_not_in_force(value):
     store.put("lease", "a", Record(value, "1"), None)
     with store.lease("a", 60):
         assert store.leases("") == {"a": True}
+
+
+def test_a_rebuilt_record_still_exports_what_was_waiting(laptop, monkeypatch):
+    def down(*_):
+        raise Failure("it is down")
+
+    laptop.sql("CREATE TABLE silver.a (id INT)")
+    with monkeypatch.context() as patch:
+        patch.setattr("tablewatch.warehouses.results_table.find", down)
+        laptop.check(f"results_table: true\n{SUITE % 'a'}")
+    damage_record(laptop, "commit", "%")
+    laptop.run("repair")
+    laptop.check(minutes=5)
+    assert laptop.sql("SELECT count(DISTINCT run_id) FROM monitoring.dq_results") == [(2,)]
+
+
+def test_a_damaged_file_is_not_exported_as_if_it_were_empty(laptop, monkeypatch):
+    laptop.sql("CREATE TABLE silver.a (id INT)")
+    with monkeypatch.context() as patch:
+        patch.setattr("tablewatch.pipeline.running.export_item", lambda *arguments: arguments[-1])
+        laptop.check(SUITE % "a")
+    path, _ = damage(laptop, "checks-*/*-results", "emptied")
+    assert path.name in laptop.check(minutes=5).stderr

@@ -34,7 +34,8 @@ _ARTIFACTS = "artifacts"
 
 class AccountState(UnitState, kw_only=True):
     cursor: datetime
-    """Runs that finished before it are not looked for. It trails by the overlap."""
+    """Runs that finished before it are not looked for. It trails the latest finish by the
+    overlap. Our own clock does not move it, since a wrong one would make it skip runs."""
     seen: dict[str, datetime] = {}
     """The finish times of the runs since the cursor that are collected or in `to_retry`."""
     to_retry: dict[str, datetime] = field(default_factory=dict, name="owed")
@@ -68,7 +69,6 @@ class CloudCollection:
         # Alerts and uploads follow the last commit, so half of the time is left for them.
         self._last_start = run.deadline and (monotonic() + run.deadline) / 2
         self._unread_in_a_row = 0
-        self._listed_until: datetime | None = None
         self._not_ready: list[datetime] = []
 
     def observations(self) -> Iterator[Observation]:
@@ -82,8 +82,6 @@ class CloudCollection:
                 if observation := self._observe_run(task):
                     observation.final = False
                     yield self._with_state(observation)
-            if self._listed_until:
-                self._advance_cursor(self._listed_until)
             last.removed = list(filter(self._is_deleted, self._run.incidents))
             last.findings.append(recovery(key, "dbt Cloud answers again"))
         except TransientError as failure:
@@ -136,7 +134,6 @@ class CloudCollection:
                 known.add(id)
                 yield id, instant(record["finished_at"])
             self._run.progress(min(done, total), total)
-        self._listed_until = end
         for id in to_retry:
             yield id, None
 

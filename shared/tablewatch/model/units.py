@@ -84,7 +84,7 @@ class Observation:
     keeps: list[str] = field(default_factory=list)
     """The blobs that the new memory refers to."""
     attachments: dict[str, str] = field(default_factory=dict)
-    """Gzipped blobs for the unit's exports, by the name that an export asks for."""
+    """Gzipped blobs for the unit's exports. Each is written under the name that they ask for."""
     lineage: Lineage | None = None
     usage: Usage | None = None
     facts: dict[str, Any] = field(default_factory=dict)
@@ -116,7 +116,7 @@ class Export:
     attachment: str
     send: Callable[[ExportBatch], None]
     delivery: bool = False
-    """Whether it goes to a destination. A run that may not deliver holds it, for up to a day."""
+    """Whether it goes to a destination. A run that may not deliver holds it for a later one."""
 
 
 class Unit(ABC):

@@ -69,8 +69,12 @@ class Delivery:
         self._stored: Stored[DeliveryState] | None = None
         self._state = DeliveryState()
 
-    def catch_up(self, start: int, served_before: bool) -> int:
-        """Send what the entries after `start` call for. Returns the last that needs no more."""
+    def catch_up(self, delivered: int, added_after: int) -> int:
+        """Send what the queue calls for. Returns the last entry that needs no more.
+
+        `delivered` is the last entry that all destinations had finished with, and `added_after`
+        the last from before this one was added.
+        """
         store, deadline = self._context.store, self._context.deadline
         last, removed = self._context.backlog.queue[-1].number, self._destination.removed
         if not removed:
@@ -89,8 +93,9 @@ class Delivery:
                 self._save()
                 reached = last
             else:
-                state.start_after(start)
-                reached = self._send_all(last, state_was_lost=served_before and not self._stored)
+                is_new = not self._stored
+                state.start_after(max(delivered, added_after) if is_new else delivered)
+                reached = self._send_all(last, state_was_lost=is_new and added_after < delivered)
             # This comes last, so that a former pager that is gone cannot hold up its successor.
             self._resolve_former_alerts()
         return reached

@@ -103,11 +103,8 @@ class UnitDelivery:
 
     def serve(self, destination: Destination) -> None:
         name, delivery = destination.name, Delivery(self._context, destination)
-        start = self._starts[name]
         try:
-            self._reached[name] = delivery.catch_up(
-                max(start, self._delivered), served_before=start < self._delivered
-            )
+            self._reached[name] = delivery.catch_up(self._delivered, self._starts[name])
         except Exception as error:
             self.troubles[name] = as_failure(error)
         if delivery.refusal:

@@ -15,22 +15,22 @@ from tablewatch.model.clock import is_mistaken
 from tablewatch.model.findings import Key
 from tablewatch.model.incidents import Incident
 from tablewatch.model.lineage import Lineage
-from tablewatch.model.log import NOTIFIER, TOPIC, Commit, Entry, QueueItem
+from tablewatch.model.log import NOTIFIER, TOPIC, Commit, Cursor, Entry, QueueItem
 from tablewatch.model.results import Result
 from tablewatch.model.units import RESULTS, Observation, Progress, Unit
 from tablewatch.pipeline.exports import ENTRY, exports_of
 from tablewatch.pipeline.results import result_rows
 from tablewatch.store.base import Conflict, Missing, Store
 from tablewatch.store.formats import DamagedState, pack, pack_lines
-from tablewatch.store.journal import Journal, pending, slug
+from tablewatch.store.journal import BlobKey, Journal, pending, slug
 
 DAMAGED_MEMORY = "damaged_memory"
 """In the `details` of a unit that cannot read its memory: the blob, and its `content_digest`."""
 
 _EXPORTS_HELD_FOR = timedelta(days=1)
 _MESSAGES_HELD_FOR = timedelta(days=30)
-_MESSAGES_ALWAYS_HELD = 100
-"""However old they look, since a wrong clock makes all of them look old."""
+_ALWAYS_HELD = 100
+"""How many items wait for `--send` however old they look, as a wrong clock makes them all."""
 _FIRST_RETRY = timedelta(minutes=1)
 
 
@@ -76,7 +76,8 @@ class Attempt:
         self._journal = journal
         self._environment = environment
         self._delivers = delivers
-        self._token = uuid4().hex[:12]
+        # It begins with the time, so that `repair` can tell which of two attempts came last.
+        self._token = f"{int(journal.store.clock() * 1000):012x}{uuid4().hex[:8]}"
         self._unwritten: dict[str, bytes] = {}
         self._entry = journal.latest(self.head.value) if self.head else None
         if not self.head:
@@ -205,6 +206,7 @@ class Attempt:
         if longest := observation.retry.value:
             retries = (previous.retries if previous else 0) + 1
             retry_at = time + min(_FIRST_RETRY * 2 ** min(retries - 1, 20), longest)
+        just_retired = retired and not (previous and previous.retired)
         return Commit(
             unit=entry.unit,
             number=entry.number,
@@ -212,7 +214,7 @@ class Attempt:
             entry=blobs[ENTRY],
             memory=memory,
             keeps=keeps,
-            queues=self._queues(previous, entry, time, blobs, keep_all=retired and bool(memory)),
+            queues=self._queues(previous, entry, time, blobs, keep_all=just_retired),
             lineage={} if retired else self._lineage(previous, observation.lineage),
             scheduled=self._unit.scheduled,
             retired=retired,
@@ -251,14 +253,31 @@ class Attempt:
         reached = max((cursor.number for cursor in cursors.values()), default=0)
         self._journal.require_record(slug(entry.unit), self.head, reached)
         queues = {name: pending(previous, cursors, name) if previous else [] for name in shares}
+        if previous and previous.repaired:
+            for export in (export for export in exports if export.name not in previous.queues):
+                done = cursors.get(export.name, Cursor()).number
+                queues[export.name] = _unexported(previous, export.attachment, done)
         for name in (export.name for export in exports if export.delivery and not self._delivers):
-            queues[name] = [p for p in queues[name] if time - p.time < _EXPORTS_HELD_FOR]
-        # A laptop may never send. The latest item is enough to end what a destination was told.
-        older, recent = queues[NOTIFIER], -_MESSAGES_ALWAYS_HELD
-        kept = [p for p in older[:recent] if p.delivers or time - p.time < _MESSAGES_HELD_FOR]
-        queues[NOTIFIER] = kept + older[recent:]
+            queues[name] = _still_held(queues[name], time - _EXPORTS_HELD_FOR)
+        queues[NOTIFIER] = _still_held(queues[NOTIFIER], time - _MESSAGES_HELD_FOR)
         for name, blob in shares.items():
             if blob:
                 rows = [entry.changes.blob] if entry.changes and name == NOTIFIER else []
                 queues[name].append(QueueItem(entry.number, time, blob, rows, self._delivers))
         return {name: queue for name, queue in queues.items() if queue}
+
+
+def _still_held(queue: list[QueueItem], since: datetime) -> list[QueueItem]:
+    """A laptop may never send, so what only its runs without `--send` found is let go in time."""
+    older, recent = queue[:-_ALWAYS_HELD], queue[-_ALWAYS_HELD:]
+    return [item for item in older if item.delivers or item.time > since] + recent
+
+
+def _unexported(rebuilt: Commit, attachment: str, done: int) -> list[QueueItem]:
+    """`repair` does not know a unit's own exports, so it leaves their blobs in `keeps`."""
+    keys = {blob: BlobKey.parse(blob) for blob in rebuilt.keeps}
+    return [
+        QueueItem(key.number, rebuilt.time, blob)
+        for blob, key in keys.items()
+        if key.name == attachment and key.number > done
+    ]

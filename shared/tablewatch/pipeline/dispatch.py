@@ -75,7 +75,8 @@ def describe_lost(units: list[UnitId]) -> str:
 
 def has_expired(commit: Commit, now: datetime) -> bool:
     """Whether a retired unit's state has been kept for long enough."""
-    return commit.retired and bool(commit.memory) and now - commit.time > KEEP_RETIRED
+    keeps_some = commit.memory or commit.queues.keys() - {TOPIC, NOTIFIER, *HISTORY}
+    return commit.retired and bool(keeps_some) and now - commit.time > KEEP_RETIRED
 
 
 def _due(journal: Journal, unit: Unit, head: Commit | None, now: datetime) -> datetime | None:

@@ -193,6 +193,7 @@ def _rebuild(journal: Journal, name: str, reached: int) -> Stored[Commit] | None
         keeps=[blob for blob, key in kept.items() if key.name != ENTRY],
         queues={TOPIC: news, NOTIFIER: news, **dict(zip(HISTORY, history, strict=True))},
         scheduled=False,  # until its next run shows otherwise, so that it is not retired in error
+        repaired=True,
     )
     old = store.get("commit", name)
     return journal.commit(commit, Stored(commit, old.version) if old else None)
@@ -204,5 +205,4 @@ def _readable_entries(journal: Journal, keys: dict[str, BlobKey]) -> dict[str, E
     for blob in (blob for blob, key in keys.items() if key.name == ENTRY):
         with suppress(DamagedState):
             found.append((blob, journal.entry(blob)))
-    found.sort(key=lambda pair: (pair[1].number, pair[1].time))
     return dict({entry.number: (blob, entry) for blob, entry in found}.values())
