@@ -7,5 +7,5 @@ from tests.faults.simulation import simulated
 
 with simulated() as simulation:
     outcome = simulation.run(int(sys.argv[1]))
-print(faults.story())
+print(faults.log())
 sys.exit(bool(outcome.violations))

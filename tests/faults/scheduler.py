@@ -1,8 +1,10 @@
-"""Simulated time. Threads are greenlets, which change places only while one of them sleeps."""
+"""Simulated time. Threads are greenlets, which take turns only while one of them sleeps."""
 
 import heapq
+from collections import deque
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from itertools import count
 
 from greenlet import getcurrent, greenlet
@@ -18,20 +20,20 @@ class Killed(BaseException):
 
 @dataclass(eq=False)
 class Process:
-    """One invocation of a function, and the Lambda context that it is given."""
+    """One invocation of a function, or one command. It also serves as the Lambda context."""
 
     function_name: str
     name: str
-    event: dict
     timeout: float
+    settings: object
+    """Those that were deployed when it started."""
+    time: datetime | None = None
+    """The time that it runs units for. None if it runs none."""
+    sends: bool = True
+    """False for a command without `--send`."""
     dead: bool = False
-    failed_calls: int = 0
-    seen: dict | None = None
-    """What the warehouse told it."""
-    stalled: bool = False
-    committed: bool = False
-    outrun: bool = False
-    """Whether another process committed in its place."""
+    disturbed: bool = False
+    """Whether a call of its failed or stalled, or it lost a race to commit."""
     leases: set = field(default_factory=set)
     started: float = field(default_factory=lambda: clock.now)
 
@@ -39,19 +41,28 @@ class Process:
         return (self.started + self.timeout - clock.now) * 1000
 
     @property
-    def undisturbed(self):
-        return not (self.dead or self.failed_calls or self.stalled or self.outrun)
-
-    @property
     def overdue(self):
         """Lambda would have stopped it. Here it goes on, though its lease has expired."""
         return clock.now >= self.started + self.timeout
 
 
+@dataclass(eq=False)
+class Progress:
+    """What has happened so far to one run of a unit."""
+
+    started: float = field(default_factory=lambda: clock.now)
+    seen: dict | None = None
+    """The unit's tables, as they were when the warehouse first answered."""
+    failed: bool = False
+    met_damage: bool = False
+    committed: bool = False
+
+
 class Thread(greenlet):
-    def __init__(self, work, process):
+    def __init__(self, work, process, progress=None):
         super().__init__(work, clock.loop)
         self.process = process
+        self.progress = progress or Progress()
         self.unrecorded = []
         """The receipts for what it has sent since it last wrote a record."""
 
@@ -59,7 +70,16 @@ class Thread(greenlet):
 class Clock:
     def reset(self):
         self.now, self.loop, self.processes = START, getcurrent(), set()
+        self.error = 0
+        """How many seconds ahead the machines' clocks are."""
         self._due, self._order, self._limit = [], count(), START
+
+    def shown(self):
+        """The time that the product is given."""
+        return self.now + self.error
+
+    def datetime(self):
+        return datetime.fromtimestamp(self.shown(), UTC)
 
     def after(self, seconds, action):
         heapq.heappush(self._due, (self.now + seconds, next(self._order), action))
@@ -113,23 +133,12 @@ class Pool:
         return future
 
     def map(self, work, items):
-        items, caller, futures = list(items), getcurrent(), {}
-
-        def run(place):
-            try:
-                futures[place] = self.submit(work, items[place])
-            except Killed:
-                futures[place] = None
-            if len(futures) == len(items):
-                clock.after(0, caller.switch)
-
-        for place in range(len(items)):
-            clock.after(0, Thread(lambda place=place: run(place), caller.process).switch)
-        if items:
-            clock.loop.switch()
-        if caller.process.dead:
-            raise Killed
-        return (futures[place].result() for place in range(len(items)))
+        tasks = [Task(work, item) for item in items]
+        for task in tasks:
+            task.start(getcurrent().progress)
+        for task in tasks:
+            task.wait()
+        return (task.result() for task in tasks)
 
     def shutdown(self, **_):
         pass
@@ -141,9 +150,57 @@ class Pool:
         pass
 
 
+class Background:
+    """In place of a `ThreadPoolExecutor` of one thread, whose caller goes on meanwhile."""
+
+    def __init__(self, workers):
+        self._turn = Lock()
+
+    def submit(self, work, *arguments):
+        def in_turn():
+            with self._turn:
+                return work(*arguments)
+
+        (task := Task(in_turn)).start()
+        return task
+
+
+class Task:
+    """Work on a thread of its own."""
+
+    def __init__(self, work, *arguments):
+        self._work, self._arguments = work, arguments
+        self._ended, self._value, self._error, self._waiter = False, None, None, None
+
+    def start(self, progress=None):
+        clock.after(0, Thread(self._run, getcurrent().process, progress).switch)
+
+    def wait(self):
+        if not self._ended:
+            self._waiter = getcurrent()
+            clock.loop.switch()
+
+    def result(self):
+        self.wait()
+        if getcurrent().process.dead:
+            raise Killed
+        if self._error:
+            raise self._error
+        return self._value
+
+    def _run(self):
+        try:
+            self._value = self._work(*self._arguments)
+        except (Exception, Killed) as error:
+            self._error = error
+        self._ended = True
+        if self._waiter:
+            clock.after(0, self._waiter.switch)
+
+
 class Lock:
     def __init__(self):
-        self._threads = []
+        self._threads = deque()
 
     def __enter__(self):
         self._threads.append(getcurrent())
@@ -151,6 +208,6 @@ class Lock:
             clock.loop.switch()
 
     def __exit__(self, *_):
-        self._threads.pop(0)
+        self._threads.popleft()
         if self._threads:
             clock.after(0, self._threads[0].switch)

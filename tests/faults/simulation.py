@@ -1,233 +1,212 @@
-"""One schedule: the real functions run through a seeded storm, and then until all is quiet."""
+"""One schedule: the real product runs through a seeded scenario, and then until all is quiet."""
 
-import logging
-import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
-from functools import cache
-from pathlib import Path
+from datetime import timedelta
+from hashlib import sha1
+from math import ceil
 from typing import NamedTuple
-from uuid import UUID, uuid4
 
-import pytest
-
-from tablewatch import aws, wiring
-from tablewatch.clients.http import Service
 from tablewatch.config.matching import Match
-from tablewatch.credentials.aws import SecretsManager
-from tablewatch.lambdas import monitor, notifier, telemetry
-from tablewatch.lambdas.host import Host
-from tablewatch.model.errors import Failure, as_failure
-from tablewatch.model.units import Listing
-from tablewatch.notify import backlog, hints
-from tablewatch.notify.channels import slack
-from tablewatch.notify.silences import Silence, stored_silences
+from tablewatch.notify.silences import add_silence
 from tablewatch.store import documents
-from tablewatch.warehouses import duckdb
-from tests.faults.cloud import VARIABLES, Cloud
-from tests.faults.faults import faults
+from tests.faults.faults import DOWN, HANGS, faults
 from tests.faults.lake import Lake
+from tests.faults.laptop import Laptop
 from tests.faults.oracle import judge
-from tests.faults.scheduler import START, Lock, Pool, clock
-from tests.faults.store import FaultyStore
+from tests.faults.recorder import Recorder, Silence
+from tests.faults.scenarios import SCENARIOS
+from tests.faults.scheduler import clock
+from tests.faults.settings import WEBHOOKS
+from tests.faults.stack import Stack
+from tests.faults.store import MemoryStore
 from tests.faults.web import LONGEST_PAUSE, Web
-from tests.faults.witness import WEBHOOKS, Witness
-from tests.faults.worlds import WORLDS, Dbt
+from tests.faults.wiring import outside, wired
+from tests.faults.worlds import DAILY, MONITORS_OF_MOVES, world_of
 
-_TICK = 900
+_TICK, _DAY = 900, 86_400
 _TICKS_TO_SETTLE = 12
-_DESTINATIONS = ("everyone", "team", "slack", "pager")
+_LONGEST_LEASE = 1000
+_SCENARIO_BY_SEED = [scenario for scenario in SCENARIOS for _ in range(scenario.weight)]
 
 
 class Outcome(NamedTuple):
     violations: list
     reached: set
-    fingerprint: int
-    """Of its faults, in order, with the place of each among the calls."""
+    fingerprint: bytes | None
+    """Of all that was done to the product, with the place of each among its calls.
+
+    None if nothing went wrong.
+    """
 
 
-class _WarmHost(Host):
-    """Reads its config once for all schedules."""
-
-    deployment = cache(Host.deployment)
-
-
-class _Datetime(datetime):
-    @classmethod
-    def now(cls, zone):
-        return datetime.fromtimestamp(clock.now, zone)
+def scenario_of(seed):
+    return _SCENARIO_BY_SEED[seed % len(_SCENARIO_BY_SEED)]
 
 
 class Simulation:
-    def __init__(self):
-        self._store = FaultyStore()
-        self._host = _WarmHost("prod", Path(__file__).parent / "config", self._store, self._secret)
-        self._listings = {}
-        self._real_units = wiring.units
-
     def run(self, seed):
         clock.reset()
         faults.reset(seed)
-        random, witness = faults.random, Witness(self._store)
-        self._store.reset(witness)
-        self._cloud, self._web = Cloud(self._host, witness), Web(witness)
-        self._witness = Lake.witness = witness
-        self._world = world = WORLDS[seed % len(WORLDS)](self._web)
-        self._secrets, self._caches_secrets = SecretsManager(), random.random() < 0.7
-        self._retired = False
-        documents._MAX_INLINE_BYTES = random.choice([32_000, 32_000, 32_000, 330, 120])
-        self._storm()
-        faults.heal()
-        if self._settles():
-            if witness.spare_blobs():
-                self._tick()  # the notifier works after the run that tidies up
-            for violation in judge(world, witness, self._store.memory, self._retired):
-                witness.object(*violation)
+        self._set_up(scenario := scenario_of(seed))
+        scenario.script(self)
+        faults.stop()
+        recorder = self.recorder
+        if self._settle():
+            for violation in judge(recorder):
+                recorder.violation(*violation)
         else:
-            witness.object("never quiet", self._store.memory.scan("lease"))
-        return Outcome(witness.violations, faults.reached, hash(tuple(faults.struck)))
+            recorder.violation("never quiet", recorder.memory.scan("lease"))
+        fingerprint = sha1(repr(faults.fingerprint).encode()).digest() if faults.disrupted else None
+        return Outcome(recorder.violations, faults.reached, fingerprint)
 
-    def _storm(self):
-        random, world = faults.random, self._world
-        long_outage = {random.choice(_DESTINATIONS)} if random.random() < 0.04 else set()
-        hurried = not long_outage and random.random() < 0.25
-        ticks = random.randint(13, 16) if long_outage else 2 if hurried else random.randint(2, 5)
-        retiring = random.random() < 0.12 and not isinstance(world, Dbt)
-        silenced = random.randrange(ticks) if random.random() < 0.15 else None
-        for tick in range(ticks):
-            if tick == silenced:
-                clock.after(random.uniform(0, random.choice([3, _TICK])), self._silence)
-            if tick == 1:
-                faults.down |= long_outage
-            for service in (*_DESTINATIONS, *world.services, "secrets", "store", "sns"):
-                if service not in long_outage and random.random() < 0.04:
-                    begins = random.choice([0, random.uniform(0, 3)])
-                    clock.after(begins, lambda service=service: self._outage(service))
-            world.change()
-            if retiring and tick == ticks - 1:
-                faults.note("the unit leaves the config")
-                faults.reach(world.monitor, "retired")
-                self._retired = True
-            elif hurried:
-                for second in sorted(random.sample(range(1, 8), 4)):
-                    clock.after(second, self._run_by_hand)
-            self._tick()
+    @property
+    def destinations(self):
+        settings = self.recorder.settings
+        optional = ("team", "slack", "mail", "pager")
+        return ["everyone", *(name for name in optional if getattr(settings, name))]
 
-    def _run_by_hand(self):
-        """Runs that are seconds apart keep several notifiers at work on different commits."""
-        self._world.change()
-        self._cloud.run(self._world.monitor, self._world.unit, _Datetime.now(UTC))
+    def rounds(self, fewest, most=None):
+        """In each, the data changes, services may go down, and every monitor gets a tick."""
+        random, worlds = faults.random, self.recorder.worlds.values()
+        own = dict.fromkeys(service for world in worlds for service in world.services)
+        for _ in range(random.randint(fewest, most or fewest)):
+            for service in (*self.destinations, *own, "secrets", "store", "sns"):
+                if faults.enabled and random.random() < 0.04:
+                    kind = (
+                        random.choice([DOWN, DOWN, HANGS]) if service in self.destinations else DOWN
+                    )
+                    seconds = random.choice([0.5, 30, 600, 1500])
+                    self.soon(lambda outage=(service, kind, seconds): self.outage(*outage))
+            if faults.enabled and self._may_silence and random.random() < 0.02:
+                self.soon(self.add_silence)
+            for world in worlds:
+                world.change()
+            self.tick()
 
-    def _outage(self, service):
-        faults.note(service, "goes down")
-        faults.down.add(service)
-        seconds = faults.random.choice([1, 30, 600, 1500])
-        clock.after(seconds, lambda: faults.down.discard(service))
+    def tick(self, seconds=_TICK):
+        clock.run_until(ceil(clock.now / seconds) * seconds)
+        self.recorder.ticks.append((clock.now, self.recorder.settings))
+        for monitor in dict.fromkeys(world.monitor for world in self.recorder.worlds.values()):
+            self.place.tick(monitor)
+        clock.run_until(clock.now + seconds)
 
-    def _silence(self):
-        random, now = faults.random, _Datetime.now(UTC)
-        match = Match(table=random.choice(["*", "*orders", "*revenue"]))
-        ends = now + timedelta(seconds=random.uniform(0, 2 * _TICK))
-        faults.note("a silence on", match.table, "until", ends)
-        faults.reach(self._world.monitor, "silenced")
-        silence = Silence(id="work", match=match, reason="work", starts=now, ends=ends)
-        stored_silences(self._store.memory).put("work", silence, None)
-        self._witness.silence = match.table, ends
+    def soon(self, action):
+        """Just before the next tick, or while its runs and their messages are under way."""
+        if faults.random.random() < 0.5:
+            action()
+        else:
+            clock.after(faults.random.uniform(0, faults.random.choice([0.4, 1.2])), action)
 
-    def _tick(self):
-        self._cloud.tick(self._world.monitor)
-        clock.run_until(clock.now + _TICK)
+    def outage(self, service, kind, seconds):
+        if service not in faults.outages:
+            faults.inject(service, kind, "for", seconds)
+            faults.outages[service] = kind
+            self.recorder.had_outage.add(service)
+            clock.after(seconds, lambda: faults.outages.pop(service, None))
 
-    def _settles(self):
+    def deploy(self, **changes):
+        """What is already running goes on with the old settings."""
+        recorder = self.recorder
+        faults.inject("a deploy changes", changes)
+        recorder.deployed.append(recorder.settings._replace(**changes))
+        recorder.edited = clock.now
+
+    def add_silence(self):
+        random, now = faults.random, clock.datetime()
+        glob = random.choice(["*", "*", "*orders", "*revenue", "*staff"])
+        starts = now + timedelta(seconds=random.choice([0, 0, random.uniform(0, 2 * _TICK)]))
+        ends = starts + timedelta(seconds=random.uniform(0, 2 * _TICK))
+        given_now = now
+        if random.random() < 0.2:  # as with `--now`, for next month's maintenance
+            given_now = starts = now + timedelta(days=30)
+            ends = starts + timedelta(hours=1)
+        faults.inject("a silence on", glob, "from", starts, "until", ends)
+        faults.reach(self.world.monitor, "silenced", "at once" if starts == now else "later")
+        add_silence(self.recorder.memory, Match(table=glob), "work", starts, ends, given_now)
+        self.recorder.silences.append(Silence(glob, clock.now, starts, ends))
+
+    def repair(self):
+        faults.inject("someone runs `tablewatch repair`")
+        self.place.repair(self.world.monitor)
+        self.wait_until_idle()
+
+    def wait_until_idle(self):
+        """Until nothing is running or on its way. Returns False if that does not come."""
+        return self._wait(lambda: clock.processes or self.place.busy)
+
+    def _set_up(self, scenario):
+        random = faults.random
+        settings, on_laptop = scenario.settings(), random.random() < scenario.on_laptop
+        faults.given(scenario.script.__name__, "on a laptop" * on_laptop, settings)
+        faults.reach(scenario.script.__name__, "laptop" if on_laptop else "stack")
+        memory = MemoryStore()
+        memory.clock = clock.shown
+        self.recorder = Lake.recorder = recorder = Recorder(memory, settings, on_laptop)
+        recorder.random_faults = faults.enabled = random.random() >= scenario.without_faults
+        if random.random() < 0.15:
+            recorder.refused_address = random.choice(MONITORS_OF_MOVES)
+        self.place = (Laptop if on_laptop else Stack)(recorder, outside.host_for)
+        if on_laptop:
+            self.place.share_without_send = random.choice([0.3, 0.6])
+        web = Web(recorder)
+        recorder.worlds = {unit: world_of(unit, web.dbt) for unit in settings.units}
+        self.world = recorder.worlds[settings.units[0]]
+        """The one that a scenario singles out."""
+        self._may_silence = scenario.may_silence
+        outside.reset(recorder, self.place, web, caches_secrets=random.random() < 0.7)
+        documents._MAX_INLINE_BYTES = random.choice([32_000, 32_000, 32_000, 330, 120])
+
+    def _settle(self):
         """Until a tick that nothing stands in the way of brings no news."""
+        recorder = self.recorder
+        self.place.share_without_send = 0
         for _ in range(_TICKS_TO_SETTLE):
-            idle, news = self._idle(), self._news()
-            self._tick()
-            if idle and self._idle() and self._news() == news:
+            if not self._wait(self._is_held_up):
+                return False
+            before = self._news()
+            if recorder.damage and recorder.damage.repaired:
+                self.repair()  # the damage may not have shown yet, or the repair may have died
+            self.tick()
+            retrying = any(w.unit in DAILY and w.runs and not w.runs[-1].seen for w in self._worlds)
+            if self._news() == before and not (self._is_held_up() or retrying):
+                if recorder.spare_blobs():
+                    # Runs tidy up, and the notifier works after them.
+                    self.tick(_DAY if self.world.unit in DAILY else _TICK)
                 return True
+        return not self._is_held_up() and self._news() == before
+
+    @property
+    def _worlds(self):
+        return self.recorder.worlds.values()
+
+    def _wait(self, condition):
+        for _ in range(60):
+            if not condition():
+                return True
+            clock.run_until((clock.now // _TICK + 1) * _TICK)
         return False
 
-    def _idle(self):
-        memory, cloud = self._store.memory, self._cloud
-        expiries = [float(lease.value) for lease in memory.scan("lease").values()]
-        busy = clock.processes or cloud.queue or cloud.starting
-        expiries.append(faults.latest + LONGEST_PAUSE)
-        if self._witness.silence:
-            expiries.append(self._witness.silence[1].timestamp())
-        return not busy and all(expiry <= clock.now for expiry in expiries)
+    def _is_held_up(self):
+        """By work under way, a lease, a pause that a destination asked for, or a silence."""
+        ends = [float(lease.value) for lease in self.recorder.memory.scan("lease").values()]
+        ends = [end for end in ends if end < clock.now + _LONGEST_LEASE]
+        ends.append(faults.last_fault + LONGEST_PAUSE)
+        soon = clock.datetime() + timedelta(days=1)
+        ends += [s.ends.timestamp() for s in self.recorder.silences if s.starts < soon]
+        return bool(clock.processes) or self.place.busy or max(ends) > clock.now
 
     def _news(self):
-        bodies = self._witness.bodies
-        return len(bodies("relic")) + sum(not m["quiet"] for to in WEBHOOKS for m in bodies(to))
-
-    def _secret(self, name, fresh):
-        return self._secrets(name, fresh or not self._caches_secrets)
-
-    def _as_failure(self, error):
-        """The product survives its own bugs as failures, which must not hide them here."""
-        if not isinstance(error, Failure):
-            self._witness.object("an unexpected exception", as_failure(error).cause)
-        return as_failure(error)
-
-    def _units(self, deployment, monitor):
-        if monitor not in self._listings:
-            self._listings[monitor] = listing = self._real_units(deployment, monitor)
-            assert not listing.problems, listing.problems
-        return Listing() if self._retired else self._listings[monitor]
+        recorder = self.recorder
+        messages = sum(not body["quiet"] for to in WEBHOOKS for body in recorder.bodies(to))
+        return messages, len(recorder.receipts["relic"]), recorder.last_repair
 
 
 @contextmanager
 def simulated():
-    """Gives the product simulated time, threads, randomness and services. Its logic is its own."""
-    simulation = Simulation()
-    for module in wiring.MONITORS.values():
-        __import__(module)
-    stand_ins = {
-        "monotonic": (time.monotonic, lambda: clock.now - START + 1),
-        "sleep": (time.sleep, clock.sleep),
-        "uuid4": (uuid4, lambda: UUID(int=faults.random.getrandbits(128))),
-        "ThreadPoolExecutor": (ThreadPoolExecutor, Pool),
-        "as_failure": (as_failure, simulation._as_failure),
-    }
-    with pytest.MonkeyPatch.context() as patch:
-        for module in [m for name, m in sys.modules.items() if name.startswith("tablewatch.")]:
-            for name, (real, stand_in) in stand_ins.items():
-                if getattr(module, name, None) is real:
-                    patch.setattr(module, name, stand_in)
-        for module in (backlog, hints):  # these hold a lock across a call
-            patch.setattr(module, "Lock", Lock)
-        for module in (monitor, notifier):
-            patch.setattr(module, "datetime", _Datetime)
-        for name, value in VARIABLES.items():
-            patch.setenv(name, value)
-        patch.setattr(aws, "_client", lambda *_: simulation._cloud)
-        patch.setattr(Service, "_session", property(lambda _: simulation._web))
-        patch.setattr(slack, "payload", lambda m, real=slack.payload: real(m) | {"id": m.id})
-        patch.setattr(duckdb, "DuckDB", Lake)
-        patch.setattr(wiring, "units", simulation._units)
-        patch.setattr(notifier, "destinations", _once(notifier.destinations))
-        patch.setattr(documents, "_MAX_INLINE_BYTES", documents._MAX_INLINE_BYTES)
-        patch.setattr(telemetry.metrics, "add_metric", lambda *_: None)
-        logging.disable()
-        try:
-            yield simulation
-        finally:
-            logging.disable(logging.NOTSET)
+    with wired():
+        yield Simulation()
 
 
 def run_all(seeds):
     with simulated() as simulation:
         return {seed: simulation.run(seed) for seed in seeds}
-
-
-def _once(function):
-    results = []
-
-    def remembered(*arguments):
-        if not results:
-            results.append(function(*arguments))
-        return results[0]
-
-    return remembered

@@ -1,13 +1,16 @@
 """A store in memory, and the same behind the faults."""
 
+from collections import defaultdict
+from contextlib import contextmanager
 from functools import partial
 
 from greenlet import getcurrent
 
-from tablewatch.aws import AwsFailure
 from tablewatch.store.base import Conflict, Missing, Store
+from tablewatch.store.formats import DamagedState
+from tests.faults.aws import aws_failure
 from tests.faults.faults import faults
-from tests.faults.scheduler import clock
+from tests.faults.scheduler import Lock, Progress, clock
 
 
 class MemoryStore(Store):
@@ -36,7 +39,7 @@ class MemoryStore(Store):
 
     def read_blob(self, key, start=0, end=None):
         if key not in self.blobs:
-            raise Missing(f"the store has lost {key}")
+            raise Missing(DamagedState(key).cause)
         return self.blobs[key][start:end]
 
     def list_blobs(self, folder):
@@ -48,15 +51,27 @@ class MemoryStore(Store):
 
 
 class FaultyStore(Store):
-    """`witness` is told of each commit, lease and change that could break a reference."""
+    """The recorder is told of each commit, lease and change that could break a reference."""
 
-    clock = staticmethod(lambda: clock.now)
+    clock = staticmethod(clock.shown)
 
-    def reset(self, witness):
-        self.memory, self._witness = MemoryStore(), witness
+    def reset(self, memory, recorder, on_laptop):
+        self.memory, self._recorder = memory, recorder
+        self._file_locks = defaultdict(Lock) if on_laptop else None
+
+    @contextmanager
+    def lease(self, name, seconds):
+        """A laptop's lease is a file lock, which is waited for and ends with its process."""
+        locks, thread = self._file_locks, getcurrent()
+        with super().lease(name, seconds) if locks is None else locks[name]:
+            if is_run := self._recorder.world_named(name) and "/" not in name:
+                thread.progress = Progress()
+            yield
+            if is_run:
+                self._recorder.run_ended(thread)
 
     def get(self, kind, name):
-        return self._call(f"get {kind}", name, self.memory.get, kind, name)
+        return self._call(f"get {kind}", name, self._get, kind, name)
 
     def scan(self, kind, prefix=""):
         return self._call(f"scan {kind}", prefix, self.memory.scan, kind, prefix)
@@ -79,6 +94,11 @@ class FaultyStore(Store):
     def delete_blobs(self, keys):
         self._call("delete blobs", keys, self._delete_blobs, keys)
 
+    def _get(self, kind, name):
+        if damage := self._recorder.damage:
+            damage.note_read((kind, name))
+        return self.memory.get(kind, name)
+
     def _put(self, kind, name, record, replaces):
         thread = getcurrent()
         try:
@@ -86,16 +106,16 @@ class FaultyStore(Store):
         except Conflict:
             faults.note("  which someone else has changed")
             faults.reach("lost a race for", kind)
-            thread.process.outrun |= kind == "commit"
+            thread.process.disturbed |= kind == "commit"
             raise
         for receipt in thread.unrecorded:
             receipt.recorded |= not (receipt.interrupted or thread.process.overdue)
         thread.unrecorded = []
         if kind == "lease":
-            self._witness.leased(thread.process, name, float(record.value))
+            self._recorder.leased(thread.process, name, float(record.value))
         if kind == "commit":
-            self._witness.committed(thread.process)
-            self._witness.audit_references()
+            self._recorder.committed(thread, name)
+            self._recorder.check_references()
 
     def _delete(self, kind, name, version):
         self.memory.delete(kind, name, version)
@@ -103,19 +123,16 @@ class FaultyStore(Store):
             getcurrent().process.leases.discard(name)
 
     def _read(self, key, start, end):
+        if damage := self._recorder.damage:
+            damage.note_read(key, start, end)
         if key not in self.memory.blobs:
             faults.note("  which is gone")
-            getcurrent().process.failed_calls += 1
+            faults.reach(getcurrent().process.function_name, "read a blob that was gone")
         return self.memory.read_blob(key, start, end)
 
     def _delete_blobs(self, keys):
         self.memory.delete_blobs(keys)
-        self._witness.audit_references()
+        self._recorder.check_references()
 
     def _call(self, point, about, effect, *arguments):
         return faults.call("store", point, about, partial(effect, *arguments), aws_failure)
-
-
-def aws_failure(fault):
-    """As it is raised once the client's own retries are spent."""
-    return AwsFailure("reach AWS", fault, "")

@@ -14,19 +14,19 @@ from tests.standins.slack import Slack
 LONGEST_PAUSE = 400
 
 
-class _Answered(Exception):
+class _ErrorStatus(Exception):
     pass
 
 
 class Web:
     """In place of a `requests.Session`. The first part of an address's path names the service."""
 
-    def __init__(self, witness):
+    def __init__(self, recorder):
         self.dbt, self._slack = DbtCloud(), Slack()
         self._slack.token = TOKEN
-        self._witness = witness
+        self._recorder = recorder
 
-    def request(self, method, url, *, headers=None, params=None, data=None, **request):
+    def request(self, method, url, *, timeout, headers=None, params=None, data=None, **request):
         path = urlsplit(url).path
         service = path.split("/")[1]
 
@@ -36,33 +36,37 @@ class Web:
             reply = self.dbt.answer(Request(method, path, query, headers, body))
             return _response(url, reply.status, json.dumps(reply.body).encode())
 
-        def post():
+        def post_to_slack():
             body = json.dumps(request["json"]).encode()
             reply = self._slack.answer(Request(method, path[len("/slack") :], {}, headers, body))
             if reply.body["ok"]:
-                self._witness.received(service, request["json"])
+                self._recorder.received(service, request["json"])
             return _response(url, reply.status, json.dumps(reply.body).encode())
 
-        def take():
+        def accept():
             text = gzip.decompress(data) if service == "relic" else data
-            self._witness.received(service, json.loads(text) if text else request["json"])
+            self._recorder.received(service, json.loads(text) if text else request["json"])
             return _response(url, 200)
 
         def failure(fault):
             if fault == THROTTLED:
-                return _Answered(429, faults.random.choice([0, 5, LONGEST_PAUSE]))
+                return _ErrorStatus(429, faults.random.choice([0, 5, LONGEST_PAUSE]))
             if fault == DOWN:
-                return _Answered(faults.random.choice([503, 503, 401]), 0)
-            return requests.ReadTimeout()
+                return _ErrorStatus(faults.random.choice([503, 503, 401]), 0)
+            error = requests.ReadTimeout()
+            error.__cause__ = TimeoutError()
+            return error
 
+        if service in ("api", "graphql"):
+            call = "dbt", "query dbt", path, ask_dbt
+        elif service == "slack":
+            call = service, "post", service, post_to_slack
+        else:
+            point = "upload" if service == "relic" else "page" if "pager" in service else "send"
+            call = service, point, service, accept
         try:
-            if service in ("api", "graphql"):
-                return faults.call("dbt", "query dbt", path, ask_dbt, failure)
-            if service == "slack":
-                return faults.call(service, "post", service, post, failure)
-            point = {"relic": "upload", "pager": "page"}.get(service, "send")
-            return faults.call(service, point, service, take, failure)
-        except _Answered as answer:
+            return faults.call(*call, failure, time_limit=timeout[1])
+        except _ErrorStatus as answer:
             response = _response(url, answer.args[0])
             response.headers["Retry-After"] = str(answer.args[1])
             return response

@@ -1,30 +1,68 @@
-"""For each monitor: how its world changes, and what people must therefore be told.
+"""For each unit: how its data changes, and what people must therefore be told.
 
-A run that dies before its commit has seen nothing, so the truth is what the warehouse told the runs
-that did commit. Nothing here reads what tablewatch stored.
+A run that dies before its commit has seen nothing, so the truth is the data as it was for the runs
+that did commit. Nothing here reads what tablewatch stored, or the SQL that it sent.
 """
 
 from datetime import UTC, datetime, timedelta
-from itertools import product
+from itertools import combinations, product
 from typing import NamedTuple
 
 from tests.faults.faults import faults
-from tests.faults.lake import BROKEN, EMPTY, OK, STAFF, TABLES, Lake
 from tests.faults.scheduler import clock
 from tests.standins.dbt_cloud import build
 
+OK, EMPTY, BROKEN = "ok", "empty", "broken"
 FAILURE, ERROR, RECOVERED, REMOVED = "failure", "error", "recovered", "removed"
 
+SUITES = {
+    "lake": ("silver.orders", "silver.refunds", "gold.revenue"),
+    "mart": ("gold.open_orders",),
+    "audit": ("silver.logins",),
+    "nightly": ("silver.invoices",),
+}
+WATCHES = {"moves": "hr.staff", "temps": "hr.temps", "rota": "hr.rota"}
+DBT = "cloud-42"
+DAILY = ("nightly", "rota")
+MONITORS_OF_MOVES = ("al@example.com", "bo@example.com", "cy@example.com")
 
-class Look(NamedTuple):
-    """A run that committed."""
+
+class Run(NamedTuple):
+    """A commit of a unit."""
 
     time: datetime
+    """The time that it was for, which a wrong clock makes wrong."""
+    started: float
+    """When its invocation or command began."""
+    committed: float
     seen: dict | None
-    """None where it could not look at all."""
-    stalled: bool
+    """The unit's tables. None where it could not read them."""
+    slow: bool
+    """Whether it may have run out of time, which is an error."""
+    met_damage: bool
     undisturbed: bool
     retires: bool
+    sends: bool
+
+
+class Turn(NamedTuple):
+    """A table's state changed."""
+
+    time: datetime
+    table: str
+    state: str
+    opens: bool
+    run: Run | None
+
+
+class Change(NamedTuple):
+    time: datetime
+    key: str
+    before: str | None
+    after: str | None
+    run: Run
+    earlier_run: Run
+    """The run that it is compared with."""
 
 
 class Truth:
@@ -32,121 +70,155 @@ class Truth:
 
     def __init__(self):
         self.turns, self.changes, self.failing = [], [], {}
+        self.runs, self.runs_with_news = [], []
 
-    def turn(self, time, table, state):
+    def turn(self, time, table, state, run=None):
         ending = state in (RECOVERED, REMOVED)
         if self.failing.get(table) != (None if ending else state):
-            self.turns.append((time, table, state, table not in self.failing))
+            self.turns.append(Turn(time, table, state, table not in self.failing, run))
         if ending:
             self.failing.pop(table, None)
         else:
             self.failing[table] = state
 
-    def follow(self, look, unit):
-        """Gives whether the run saw anything."""
-        if look.retires:
-            for table in list(self.failing):
-                self.turn(look.time, table, REMOVED)
-            return False
-        self.turn(look.time, unit, ERROR if look.seen is None else RECOVERED)
-        return look.seen is not None
+    def follow(self, run, unit, states=()):
+        """`states` has each table's, for a run that could read them."""
+        self.runs.append(run)
+        before = len(self.turns)
+        if run.retires:
+            states = dict.fromkeys(self.failing, REMOVED)
+        else:
+            states = {unit: ERROR if run.seen is None else RECOVERED, **dict(states)}
+        for table, state in states.items():
+            self.turn(run.time, table, state, run)
+        changed = self.changes and self.changes[-1].run is run
+        if self.failing or changed or len(self.turns) > before:
+            self.runs_with_news.append(run)
 
 
-class Checks:
-    monitor, unit, services = "checks", "lake", ("warehouse",)
+class World:
+    def __init__(self, unit):
+        self.unit = unit
+        self.runs = []
 
-    def __init__(self, web):
-        Lake.tables = dict.fromkeys(TABLES, OK)
+    def names(self, table):
+        """What a route or a silence can know it by."""
+        return [table]
 
-    def change(self):
-        for table in TABLES:
-            if faults.random.random() < 0.4:
-                Lake.tables[table] = faults.random.choice([OK, OK, OK, EMPTY, EMPTY, BROKEN])
-        if faults.random.random() < 0.2:  # one recovery then goes to several of Slack's threads
-            Lake.tables = dict.fromkeys(TABLES, OK)
-        faults.note("the tables are", dict(Lake.tables))
-
-    def knows(self, table, witness):
+    def is_predictable(self, table):
+        """Whether the truth says exactly when its incidents open and close."""
         return True
 
-    def truths(self, witness):
-        truth = Truth()
-        for look in witness.looks:
-            for table in TABLES if truth.follow(look, self.unit) else ():
-                state = {OK: RECOVERED, EMPTY: FAILURE}.get(look.seen.get(table), ERROR)
-                truth.turn(look.time, table, state)
-        yield truth
+    def is_up_to_date(self, recorder):
+        return bool(self.runs) and self.runs[-1].seen == self.tables
 
-    def unseen(self, witness):
-        readable = {table: state for table, state in Lake.tables.items() if state != BROKEN}
-        return witness.looks[-1].seen != readable
-
-    def exports(self, witness):
+    def exports(self, truth, recorder):
         """What is due, and what arrived."""
-        due = [
-            (look.time, table)
-            for look, previous in zip(witness.looks, [None, *witness.looks], strict=False)
-            for table in [
-                *(() if look.seen is None else TABLES),
-                *[self.unit] * (look.seen is None or bool(previous and previous.seen is None)),
-            ]
-        ]
+        return [], []
+
+    def _possible_runs(self):
+        """A run that was slow or met damage may have ended in errors. The likeliest come first."""
+        return product(*([run, *self._with_errors(run)] for run in self.runs))
+
+    def _with_errors(self, run):
+        if run.seen and (run.slow or run.met_damage):
+            yield run._replace(seen=None)
+
+
+class Suite(World):
+    monitor, services = "checks", ("warehouse",)
+
+    def __init__(self, unit):
+        super().__init__(unit)
+        self.tables = dict.fromkeys(SUITES[unit], OK)
+
+    def change(self):
+        random, tables = faults.random, dict(self.tables)
+        for table in tables:
+            if random.random() < (0.4 if len(tables) > 1 else 0.7):
+                tables[table] = random.choice([OK, OK, OK, EMPTY, EMPTY, BROKEN])
+        if random.random() < 0.15:  # one recovery then goes to several of Slack's threads
+            tables = dict.fromkeys(tables, OK)
+        self.tables = tables
+        faults.given("the tables are", tables)
+
+    def truths(self, recorder):
+        verdicts = {OK: RECOVERED, EMPTY: FAILURE, BROKEN: ERROR}
+        for runs in self._possible_runs():
+            truth = Truth()
+            for run in runs:
+                states = {table: verdicts[state] for table, state in (run.seen or {}).items()}
+                truth.follow(run, self.unit, states)
+            yield truth
+
+    def exports(self, truth, recorder):
+        """A row for each table, and one for the suite when it fails as a whole or recovers."""
+        if self.unit != "lake":
+            return [], []
+        due, failed = [], False
+        for run in truth.runs:
+            failed, failed_before = run.seen is None and not run.retires, failed
+            if not run.retires:
+                due += [(run.time, table) for table in run.seen or ()]
+                due += [(run.time, self.unit)] * (failed or failed_before)
         arrived = [
             (datetime.fromisoformat(batch["time"]).replace(tzinfo=UTC), table)
-            for batch in witness.bodies("dq_results")
+            for batch in recorder.bodies("dq_results")
             for _, table in batch["rows"]
         ]
         return due, arrived
 
+    def _with_errors(self, run):
+        for size in range(len(run.seen), 0, -1) if run.seen and run.slow else ():
+            for unread in combinations(run.seen, size):
+                yield run._replace(seen=run.seen | dict.fromkeys(unread, BROKEN))
+        yield from super()._with_errors(run)
 
-class Watches:
-    monitor, unit, services = "watches", "moves", ("warehouse",)
 
-    def __init__(self, web):
+class Watch(World):
+    monitor, services = "watches", ("warehouse",)
+
+    def __init__(self, unit):
+        super().__init__(unit)
+        self.table = WATCHES[unit]
         self._staff = {"ada": "red", "bob": "red", "eve": "red"}
+
+    @property
+    def tables(self):
+        return {self.table: tuple(row for row in self._staff.items() if row[1])}
 
     def change(self):
         for name in ("ada", "bob"):
             if faults.random.random() < 0.5:
                 self._staff[name] = faults.random.choice(["red", "green", "blue", None])
-        Lake.tables = {STAFF: tuple(row for row in self._staff.items() if row[1])}
-        faults.note("the staff are", Lake.tables[STAFF])
+        faults.given("the tables are", self.tables)
 
-    def knows(self, table, witness):
-        return True
+    def names(self, table):
+        return [table, self.table]
 
-    def truths(self, witness):
-        """A run that stalled may have given up after it read the table, which is an error."""
-        options = [
-            [look, look._replace(seen=None)] if look.stalled and look.seen is not None else [look]
-            for look in witness.looks
-        ]
-        for looks in product(*options):
-            truth, before = Truth(), None
-            for look in looks:
-                if truth.follow(look if look.seen else look._replace(seen=None), self.unit):
-                    after = dict(look.seen[STAFF])
-                    for name in self._staff if before else ():
-                        if before.get(name) != after.get(name):
-                            truth.changes.append(
-                                (look.time, name, before.get(name), after.get(name))
-                            )
-                    before = after
+    def truths(self, recorder):
+        for runs in self._possible_runs():
+            truth, earlier = Truth(), None
+            for run in runs:
+                if run.seen and earlier:
+                    before, after = dict(earlier.seen[self.table]), dict(run.seen[self.table])
+                    truth.changes += [
+                        Change(run.time, key, before.get(key), after.get(key), run, earlier)
+                        for key in self._staff
+                        if before.get(key) != after.get(key)
+                    ]
+                earlier = run if run.seen else earlier
+                truth.follow(run, self.unit)
             yield truth
 
-    def unseen(self, witness):
-        return witness.looks[-1].seen != Lake.tables
 
-    def exports(self, witness):
-        return [], []
-
-
-class Dbt:
-    monitor, unit, services = "dbt", "cloud-42", ("dbt", "relic")
+class Dbt(World):
+    monitor, services = "dbt", ("dbt", "relic")
     _MODELS = ("orders", "revenue")
 
-    def __init__(self, web):
-        self._cloud, self._runs = web.dbt, {}
+    def __init__(self, unit, cloud):
+        super().__init__(unit)
+        self._cloud, self._finished = cloud, {}
 
     def change(self):
         """Some runs are listed only after others that finished later."""
@@ -162,38 +234,40 @@ class Dbt:
                 listed=[f"model.shop.{model}" for model in self._MODELS],
             )
             id = str(self._cloud.finish(finished, files))
-            self._runs[id] = finished, statuses
-            faults.note("dbt finished run", id, "at", finished, statuses)
+            self._finished[id] = finished, statuses
+            faults.note("dbt finished run", id, "at", finished)
+            faults.given("  with", statuses)
 
-    def knows(self, table, witness):
+    def is_predictable(self, table):
         """Errors about reading dbt Cloud depend on retries: they need only a cause and an end."""
-        return table in self._MODELS or all(look.undisturbed for look in witness.looks)
+        return table in self._MODELS or all(run.undisturbed for run in self.runs)
 
-    def truths(self, witness):
+    def truths(self, recorder):
         """The latest finish has the last word. New Relic shows the order of collection."""
         truth, latest = Truth(), {}
-        for id in dict.fromkeys(event["run_id"] for event in self._events(witness)):
-            finished, statuses = self._runs[id]
+        for id in dict.fromkeys(event["run_id"] for event in self._events(recorder)):
+            finished, statuses = self._finished[id]
             for model, status in statuses.items():
                 if finished >= latest.get(model, finished):
                     latest[model] = finished
                     truth.turn(finished, model, FAILURE if status == "error" else RECOVERED)
         yield truth
 
-    def unseen(self, witness):
-        return {event["run_id"] for event in self._events(witness)} != self._runs.keys()
+    def is_up_to_date(self, recorder):
+        return {event["run_id"] for event in self._events(recorder)} == self._finished.keys()
 
-    def exports(self, witness):
+    def exports(self, truth, recorder):
         due = [
             (id, *row)
-            for id, (_, statuses) in self._runs.items()
+            for id, (_, statuses) in self._finished.items()
             for row in [("", ""), *((m, statuses.get(m, "None")) for m in self._MODELS)]
         ]
-        events = self._events(witness)
+        events = self._events(recorder)
         return due, [(e["run_id"], e.get("name", ""), e.get("status", "")) for e in events]
 
-    def _events(self, witness):
-        return [event for batch in witness.bodies("relic") for event in batch]
+    def _events(self, recorder):
+        return [event for batch in recorder.bodies("relic") for event in batch]
 
 
-WORLDS = (Checks, Watches, Dbt)
+def world_of(unit, dbt_cloud):
+    return Dbt(unit, dbt_cloud) if unit == DBT else Suite(unit) if unit in SUITES else Watch(unit)

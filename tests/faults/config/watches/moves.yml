@@ -6,3 +6,4 @@ controls:
   - {control_name: name, control_link: equals}
 conditions: [project]
 monitored_changes: [modified_keys, missing_keys, new_keys]
+monitors: [al@example.com, bo@example.com, cy@example.com]

@@ -1,18 +1,18 @@
-"""Lambda, SNS, SQS and Secrets Manager, around the real handlers."""
+"""A deployed stack: Lambda, SNS and SQS, around the real handlers."""
 
 # ruff: noqa: N803
 
 import json
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from itertools import count
 
 from tablewatch.lambdas import monitor, notifier
 from tablewatch.model.errors import BadInput, Failure
+from tests.faults.aws import Aws, aws_failure
 from tests.faults.faults import faults
 from tests.faults.scheduler import Process, clock
-from tests.faults.store import aws_failure
-from tests.standins import dbt_cloud
 
 MONITOR_TIMEOUT, NOTIFIER_TIMEOUT, VISIBILITY_TIMEOUT = 900, 120, 720
 VARIABLES = {
@@ -30,21 +30,26 @@ class Queued:
     receives: int = 0
 
 
-class Cloud:
-    """One object stands for every boto client."""
-
-    def __init__(self, host, witness):
-        self.queue = {}
-        self.starting = 0
-        self._host, self._witness = host, witness
+class Stack(Aws):
+    def __init__(self, recorder, host_for):
+        super().__init__(recorder)
+        self._host_for = host_for
+        self._queue, self._starting = {}, 0
         self._numbers, self._newest = count(1), 0
         self._most_receives = faults.random.choice([1, 2, 2, 3, 3, 4, 4, 12])
+
+    @property
+    def busy(self):
+        return bool(self._queue or self._starting)
 
     def tick(self, function):
         self._invoke("tick", function, {})
 
-    def run(self, function, unit, time):
-        self._invoke("run", function, {"unit": unit, "time": time.isoformat()})
+    def run(self, world, time):
+        self._invoke("run", world.monitor, {"unit": world.unit, "time": time.isoformat()})
+
+    def repair(self, function):
+        self._invoke("repair", function, {"repair": True})
 
     def invoke(self, *, FunctionName, InvocationType, Payload):
         start = partial(self._invoke, "run", FunctionName, json.loads(Payload))
@@ -53,8 +58,10 @@ class Cloud:
     def publish(self, *, TopicArn, Message, Subject, **_):
         def publish():
             if TopicArn == "events":
-                self._witness.published(json.loads(Message))
+                self._recorder.published(json.loads(Message))
                 self._enqueue(Message)
+            else:
+                self._recorder.warned(Message)
 
         faults.call("sns", f"publish {TopicArn}", Subject, publish, aws_failure)
 
@@ -71,57 +78,57 @@ class Cloud:
         hide = partial(self._hide, int(ReceiptHandle), VisibilityTimeout)
         faults.call("sqs", "put off", VisibilityTimeout, hide, aws_failure)
 
-    def get_secret_value(self, *, SecretId):
-        reply = {"SecretString": dbt_cloud.TOKEN}
-        return faults.call("secrets", "get secret", SecretId, lambda: reply, aws_failure)
-
     def _invoke(self, what, function, event):
         def work(process):
-            monitor.Monitor(function, self._host, process).answer(event)
+            faults.note("starts", event)
+            process.time = datetime.fromisoformat(event["time"]) if "time" in event else None
+            answer = monitor.Monitor(function, self._host_for(process), process).answer(event)
+            if what == "repair":
+                self._recorder.repaired(answer["repaired"])
 
         def start():
-            self.starting -= 1
-            self._start(function, what, event, MONITOR_TIMEOUT, work)
+            self._starting -= 1
+            self._start(function, what, MONITOR_TIMEOUT, work)
 
-        for delay in faults.of_event(what):
-            self.starting += 1
+        for delay in [0] if what == "repair" else faults.of_event(what):
+            self._starting += 1
             clock.after(delay, start)
 
-    def _start(self, function, what, event, timeout, work):
+    def _start(self, function, what, timeout, work):
         def run():
-            faults.note("starts", "" if function == "notifier" else event)
             try:
                 work(process)
             except (Failure, BadInput) as failure:
                 faults.note("fails:", failure)
             except Exception as error:
-                self._witness.object("an unexpected exception", repr(error))
-            self._witness.ended(process)
+                self._recorder.violation("an unexpected exception", repr(error))
+            finally:
+                self._recorder.ended(process)
 
-        if what != "tick" and any(p.name.startswith(what) for p in clock.processes):
-            faults.reach(function, "overlapped")
-        process = Process(function, f"{what} {next(self._numbers)}", event, timeout)
-        clock.start(process, run)
+        if any(p.function_name == function and p.name.startswith(what) for p in clock.processes):
+            faults.reach(function, what, "overlapped")
+        name = f"{what} {next(self._numbers)}"
+        clock.start(process := Process(function, name, timeout, self._recorder.settings), run)
 
     def _enqueue(self, body):
         for delay in faults.of_event("event"):
-            self.queue[id := next(self._numbers)] = Queued(body, 0)
+            self._queue[id := next(self._numbers)] = Queued(body, 0)
             self._hide(id, delay)
 
     def _hide(self, id, seconds):
-        if id in self.queue:
-            self.queue[id].visible = clock.now + seconds
-            clock.after(seconds + faults.random.uniform(0.01, 1), self._poll)
+        if id in self._queue:
+            self._queue[id].visible = clock.now + seconds
+            clock.after(seconds + faults.random.uniform(0.01, 0.5), self._poll)
 
     def _poll(self):
-        visible = [id for id, message in self.queue.items() if message.visible <= clock.now]
+        visible = [id for id, message in self._queue.items() if message.visible <= clock.now]
         records = []
         for id in faults.random.sample(visible, min(len(visible), 10)):
-            message = self.queue[id]
+            message = self._queue[id]
             if message.receives == self._most_receives:
                 faults.note("an event goes to the dead-letter queue")
                 faults.reach("event", "dead-lettered")
-                del self.queue[id]
+                del self._queue[id]
                 continue
             if id < self._newest and not message.receives:
                 faults.reach("event", "reordered")
@@ -132,10 +139,11 @@ class Cloud:
             ids = {"messageId": str(id), "receiptHandle": str(id)}
             records.append(ids | {"body": message.body, "attributes": attributes})
         if records:
-            self._start("notifier", "notifier", {"Records": records}, NOTIFIER_TIMEOUT, self._serve)
+            self._start("notifier", "notifier", NOTIFIER_TIMEOUT, partial(self._notify, records))
 
-    def _serve(self, process):
-        answer = notifier._work(self._host, process.event, process)
-        again = {int(failure["itemIdentifier"]) for failure in answer["batchItemFailures"]}
-        for id in {int(record["messageId"]) for record in process.event["Records"]} - again:
-            self.queue.pop(id, None)
+    def _notify(self, records, process):
+        faults.note("starts")
+        answer = notifier._work(self._host_for(process), {"Records": records}, process)
+        again = {failure["itemIdentifier"] for failure in answer["batchItemFailures"]}
+        for id in {record["messageId"] for record in records} - again:
+            self._queue.pop(int(id), None)
