@@ -185,7 +185,9 @@ def test_a_loader_and_back_to_back_runs_do_not_disturb_each_other(engine, site, 
             with loader.transaction():
                 for name in chance.sample([*busy, "shop.low"], 3):
                     step(name)
-                    sleep(chance.uniform(0, 0.1))
+                    # A reader looks for a deadlock only once, after a second. From then on, it is
+                    # the load that would find one, and be killed for it.
+                    sleep(1.3 if chance.random() < 0.15 else chance.uniform(0, 0.1))
             transactions += 1
         return transactions
 
@@ -209,5 +211,5 @@ def test_a_loader_and_back_to_back_runs_do_not_disturb_each_other(engine, site, 
         f" median {median(waits):.3f} s. {len(runs)} runs, {verdicts} verdicts:"
         f" longest run {max(runs):.1f} s, median {median(runs):.1f} s"
     )
-    assert transactions > SOAK_SECONDS / 3
+    assert transactions > SOAK_SECONDS / 5
     assert max(runs) < 30

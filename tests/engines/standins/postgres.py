@@ -80,6 +80,9 @@ class Postgres(Engine):
         self.sql(f"CREATE TABLE {self.path(table)} {definition}")
 
     def reset(self):
+        # A statement that a failed test left running would hold up the next test.
+        ours = "FROM pg_stat_activity WHERE usename = 'tablewatch'"
+        self.sql(f"SELECT pg_terminate_backend(pid) {ours}")
         super().reset()
         self.sql("ALTER ROLE tablewatch CONNECTION LIMIT -1")
         self.sql("ALTER ROLE tablewatch RESET default_transaction_isolation")
