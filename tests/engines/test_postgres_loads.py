@@ -70,7 +70,7 @@ def test_a_load_that_locks_tables_in_another_order_is_not_deadlocked(
     with loader.transaction():
         loader.execute("TRUNCATE shop.t1")
         checking = site.start("check", "suite.yml")
-        wait_until(lambda: "COUNT" in engine.log.read_text())
+        wait_until(lambda: "COUNT" in engine.log.read_text() or engine.is_running("COUNT"))
         sleep(1.2)  # a reader that waits has now looked for a deadlock, so the load would find it
         loader.execute("TRUNCATE shop.t0")
         loader.execute("INSERT INTO shop.t0 VALUES (1); INSERT INTO shop.t1 VALUES (2)")
