@@ -160,7 +160,7 @@ class Refresh:
         return map(tuple, self._warehouse.stream(sql))
 
     def _wait(self) -> float:
-        """Nobody can write to a DuckDB file that is open, though a view in it may read files."""
+        """A load keeps a DuckDB file to itself until it ends, so there a short wait is enough."""
         usual = 2 if self._warehouse.dialect.name == "duckdb" else 60
         wait = self._file.wait_if_empty.total_seconds() if self._file.wait_if_empty else usual
         deadline = self._run.deadline
