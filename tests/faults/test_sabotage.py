@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace as replace_field
 
-from tablewatch.cli import session
+from tablewatch.api import session
 from tablewatch.lambdas.alarms import Alarms
 from tablewatch.lambdas.monitor import Monitor
 from tablewatch.model.errors import Failure
@@ -348,7 +348,7 @@ def every_command_sends(patch):
     chosen = session.Session._destinations
 
     def all_of_them(self):
-        self._options.send = True
+        self.options.send = True
         return chosen(self)
 
     patch.setattr(session.Session, "_destinations", all_of_them)

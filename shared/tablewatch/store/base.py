@@ -32,6 +32,8 @@ class Store(ABC):
     """Reads see every finished write. A record's value is at most 300 KB."""
 
     clock: Callable[[], float] = staticmethod(time.time)
+    is_kept = True
+    """False for a store that starts empty and is thrown away after the run."""
 
     @abstractmethod
     def get(self, kind: str, name: str) -> Record | None: ...

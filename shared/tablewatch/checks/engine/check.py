@@ -97,6 +97,15 @@ class Check(Timing):
         """Whether a backtest can tell what it would have said."""
         return bool(target.time_column) and not self.whole_table
 
+    @property
+    def needs_state(self) -> bool:
+        """Whether it compares the table with its past. A run with no state then skips it."""
+        return False
+
+    def without_state(self) -> Self:
+        """The check to evaluate in its place, in a run with no state."""
+        return self
+
     def why_not_acceptable(self) -> str | None:
         """Why `tablewatch accept` cannot end its incidents."""
         return "it fails against a fixed limit; edit the suite, or add a silence"

@@ -20,6 +20,7 @@ OLDER_ROWS, MISSING_COLUMNS = SIDE_ERRORS = ("older rows", "missing columns")
 """What an error can be about and yet leave the check's verdict standing."""
 
 _INACTIVE = "outside its active days and hours"
+_NO_PAST = "it needs a past to compare with, and this run has no state"
 
 
 @dataclass(slots=True, eq=False)
@@ -95,7 +96,8 @@ class CheckRun:
 
     def depends_on_time(self, target: Target, time: TimeColumn) -> None:
         """Rows that are dated in the future will come due although the table does not change."""
-        if target.version.token and not (self.unchanged or target.context.replay):
+        context = target.context
+        if target.version.token and context.has_state and not (self.unchanged or context.replay):
             self._unasked.append((target, time))
 
     def why_never_skipped(self) -> str | None:
@@ -115,6 +117,10 @@ class CheckRun:
         target, stored = self.target, self.stored
         if self.timing and not self.timing.is_active(self.now.astimezone(target.local_zone)):
             return {None: Verdict(Status.SKIPPED, _INACTIVE)}
+        if not target.context.has_state:
+            if self.check.needs_state:
+                return {None: Verdict(Status.SKIPPED, _NO_PAST)}
+            self.check = self.check.without_state()
         fingerprint, proof = self._fingerprint()
         if (verdicts := self._from_memory(fingerprint, proof)) is None:
             self.unchanged, self._state = False, None

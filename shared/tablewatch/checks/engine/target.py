@@ -87,6 +87,8 @@ class RunContext:
     deadline: float | None = None
     if_changed: bool = False
     """Whether a table that has not changed may be left unread."""
+    has_state: bool = True
+    """False if no earlier run is remembered, and this one will not be. See `Check.needs_state`."""
     replay: bool = False
     """True in a backtest, where rows are only ever added, and in the order of their times."""
     histories_left: float = field(default_factory=lambda: HISTORIES_IN_A_RUN)
@@ -223,6 +225,8 @@ class Target:
     @cached_property
     def why_always_read(self) -> str | None:
         settings, dialect = self.settings, self.warehouse.dialect.name
+        if not self.context.has_state:
+            return "nothing is stored"
         if not self.version.token:
             return self.version.why_unknown
         time = self.time_column if self._is_expression else None

@@ -43,6 +43,10 @@ class Anomaly(WindowCheck):
         self.statistic.require_column()
 
     @property
+    def needs_state(self) -> bool:
+        return True
+
+    @property
     def measured(self) -> str:
         return self.metric
 

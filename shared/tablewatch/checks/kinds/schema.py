@@ -44,6 +44,10 @@ class Schema(Check):
     def has_a_past(self, target: Target) -> bool:
         return False
 
+    @property
+    def needs_state(self) -> bool:
+        return not self.columns
+
     def why_not_acceptable(self) -> str | None:
         return "its columns are declared; edit the suite" if self.columns else None
 

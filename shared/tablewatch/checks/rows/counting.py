@@ -1,6 +1,6 @@
 """Checks that count bad rows: how many are tolerated, and how to see them."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field
 
@@ -45,6 +45,10 @@ class Counting(WindowCheck):
     @property
     def follows_rows(self) -> bool:
         return not (self.whole_table or self.window_only or self.tolerated.is_percent)
+
+    def without_state(self) -> Self:
+        """With no last verdict, no row has been judged yet."""
+        return self if self.window_only else self.model_copy(update={"whole_table": True})
 
     def why_not_acceptable(self) -> str | None:
         return None

@@ -65,6 +65,7 @@ class Suite(Unit):
             name: deployment.connections.find(name, node)
             for name, node in rules.other_connections.items()
         }
+        self.has_state = deployment.journal.store.is_kept
         self.acceptances = Documents(deployment.journal.store, "accepted", Acceptances)
 
     def observe(self, run: Run) -> Iterator[Observation]:
@@ -89,14 +90,15 @@ class Suite(Unit):
         )
 
     def exports(self) -> list[Export]:
-        if not self.file.results_table:
+        if not (self.file.results_table and self.has_state):
             return []
         from tablewatch.warehouses.results_table import export
 
         return [export(self.connection, self.id, self.catalog)]
 
     def context(self, now: datetime, facts: TableFacts | None = None) -> RunContext:
-        return RunContext(now, self.schedule, self.environment, facts or TableFacts())
+        facts = facts or TableFacts()
+        return RunContext(now, self.schedule, self.environment, facts, has_state=self.has_state)
 
     @contextmanager
     def opened(

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import click
 
+from tablewatch.api.options import instant
 from tablewatch.checks.suites.suite import Suite
 from tablewatch.checks.tools.backtest import Judged, Times, backtest
 from tablewatch.cli import exit_status, note
-from tablewatch.cli.options import Options, duration, files_argument, instant, shared_options
+from tablewatch.cli.options import Options, duration, files_argument, shared_options
 from tablewatch.cli.output import ProgressLine, detail, message_as_json, print_json, print_table
 from tablewatch.model.errors import BadInput
 from tablewatch.model.incidents import StateChange

@@ -9,8 +9,9 @@ from types import SimpleNamespace
 import click
 import msgspec
 
+from tablewatch.api.options import instant
 from tablewatch.cli import note
-from tablewatch.cli.options import Options, instant, shared_options
+from tablewatch.cli.options import Options, shared_options
 from tablewatch.cli.output import print_exactly, print_json, print_table
 from tablewatch.config.fields import fits
 from tablewatch.model.cells import safe_cell

@@ -5,7 +5,8 @@ from typing import Any
 import click
 import msgspec
 
-from tablewatch.cli.options import Options, duration, instant, shared_options
+from tablewatch.api.options import instant
+from tablewatch.cli.options import Options, duration, shared_options
 from tablewatch.cli.output import print_json, print_table
 from tablewatch.config.fields import listed
 from tablewatch.config.matching import Match

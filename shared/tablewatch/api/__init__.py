@@ -1,0 +1,1 @@
+"""Runs units in this process, and prints nothing. `cli` adds the terminal."""

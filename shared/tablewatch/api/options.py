@@ -1,0 +1,132 @@
+"""What a caller has chosen, on the command line or in Python, and what that adds up to."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tablewatch.credentials import from_variables
+from tablewatch.model.errors import BadInput, nearest
+from tablewatch.model.units import Unit, no_progress
+from tablewatch.store.base import Store
+from tablewatch.store.journal import Journal
+
+if TYPE_CHECKING:
+    from tablewatch.deployment import Deployment
+    from tablewatch.pipeline.attempt import Attempt
+    from tablewatch.stack import Stack
+
+
+def instant(text: str) -> datetime:
+    """A time without a zone is UTC, whatever the host's zone is."""
+    try:
+        time = datetime.fromisoformat(text.strip().upper().replace(" UTC", "Z"))
+    except ValueError:
+        raise ValueError(f"`{text}` is not an ISO time such as 2026-01-15T12:00:00Z") from None
+    if not 1900 < time.year < 9000:
+        raise ValueError(f"the year of `{text}` is out of range")
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def environment_name(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,31}", text.lower()):
+        raise ValueError("use up to 32 letters, digits, - and _")
+    return text.lower()
+
+
+@dataclass
+class Options:
+    config: Path | None = None
+    env: str | None = None
+    now: datetime | None = None
+    state: Path | None = Path(".tablewatch")
+    """None to read and store nothing."""
+    stack: str | None = None
+    duckdb: Path | None = None
+    send: bool = False
+    if_changed: bool = False
+    started: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @property
+    def time(self) -> datetime:
+        return self.now or self.started
+
+    @property
+    def folder(self) -> Path:
+        return self.config or Path("config")
+
+    @cached_property
+    def deployed(self) -> "Stack | None":
+        if not self.stack:
+            return None
+        from tablewatch.stack import Stack
+
+        stack = Stack(self.stack)
+        if self.env not in (None, stack.environment):
+            raise BadInput(f"stack `{self.stack}` is {stack.environment}, not {self.env}")
+        return stack
+
+    @property
+    def environment(self) -> str:
+        return self.deployed.environment if self.deployed else self.env or "dev"
+
+    @cached_property
+    def store(self) -> Store:
+        if self.state is None:
+            from tablewatch.store.memory import MemoryStore
+
+            return MemoryStore()
+        if self.deployed:
+            return self.deployed.store
+        from tablewatch.store.local import LocalStore
+
+        return LocalStore(self.state / self.environment)
+
+    @property
+    def journal(self) -> Journal:
+        """For commands that need no config."""
+        return Journal(self.store)
+
+    @cached_property
+    def deployment(self) -> "Deployment":
+        from tablewatch import wiring  # it loads pydantic, which commands without a config skip
+
+        fetch = self.deployed.fetch if self.deployed else from_variables
+        return wiring.deployment(self.folder, self.environment, self.store, fetch, self.duckdb)
+
+    def units(self, monitor: str, files: Sequence[Path] = ()) -> list[Unit]:
+        """Raises every problem at once, before anything runs."""
+        from tablewatch import wiring
+
+        if not files and not self.folder.is_dir():
+            raise BadInput(f"there is no folder `{self.folder}`; name files, or give --config")
+        listing = wiring.units(self.deployment, monitor, files)
+        if listing.problems:
+            raise BadInput("\n".join(map(str, listing.problems)))
+        return listing.units
+
+    def dry_run(self, unit: Unit) -> "Attempt":
+        """The unit's stored state, for a command that looks at it and stores nothing."""
+        from tablewatch.pipeline.attempt import Attempt
+
+        attempt = Attempt(
+            unit,
+            self.journal,
+            environment=self.environment,
+            time=self.time,
+            deadline=None,
+            progress=no_progress,
+            delivers=False,
+            if_changed=self.if_changed,
+        )
+        attempt.dry_run = True
+        return attempt
+
+    def refuse_misspelt_environment(self) -> None:
+        """For when nothing runs in it, which would otherwise pass for health."""
+        name, known = self.environment, self.deployment.settings.known_environments
+        if name not in known and (hint := nearest(name, known)):
+            raise BadInput(f"nothing runs in `{name}`, and the settings do not name it{hint}")
