@@ -15,7 +15,7 @@ from tablewatch.config.decoding import Section
 from tablewatch.config.fields import Name
 from tablewatch.credentials import Secret
 from tablewatch.model.log import Usage
-from tablewatch.warehouses.catalog import Table, Version
+from tablewatch.warehouses.catalog import EVERYTHING, Table, Version, Wanted
 from tablewatch.warehouses.dialect import Dialect
 from tablewatch.warehouses.errors import Cancelled, QueryFailed
 from tablewatch.warehouses.retries import Retries
@@ -84,10 +84,13 @@ class Warehouse(ABC, Generic[Options]):
         """Connect now, without waking a warehouse. Returns the driver's client, if it has one."""
 
     @abstractmethod
-    def describe(self, catalog: str | None, schema: str | None) -> list[Table]:
+    def describe(
+        self, catalog: str | None, schema: str | None, wanted: Wanted = EVERYTHING
+    ) -> list[Table]:
         """Lists the tables and views of one schema, or of all if `schema` is None.
 
-        The name is matched ignoring case. A schema that does not exist has no tables.
+        The name is matched ignoring case. A schema that does not exist has no tables. An engine on
+        which each table takes a request leaves out those that are not `wanted`.
         """
 
     @abstractmethod

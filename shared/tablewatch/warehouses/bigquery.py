@@ -21,7 +21,7 @@ from tablewatch.credentials import Credential
 from tablewatch.credentials.values import SecretValue, Token
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.base import Estimate, Row
-from tablewatch.warehouses.catalog import Table
+from tablewatch.warehouses.catalog import EVERYTHING, Table, Wanted
 from tablewatch.warehouses.dialects.bigquery import BigQueryDialect
 from tablewatch.warehouses.errors import TooCostly, Unavailable
 from tablewatch.warehouses.remote import REPLY_SECONDS, Remote, RemoteOptions, base_url
@@ -82,7 +82,9 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
     dialect: ClassVar[BigQueryDialect] = BigQueryDialect()
     extra = "bigquery"
 
-    def describe(self, catalog: str | None, schema: str | None) -> list[Table]:
+    def describe(
+        self, catalog: str | None, schema: str | None, wanted: Wanted = EVERYTHING
+    ) -> list[Table]:
         project = catalog or self.log_in().project
         selects = defaultdict(list)  # a statement cannot span locations
         for dataset, location in self._cached(project, partial(self._datasets, project)):

@@ -1,10 +1,12 @@
 """Tables and columns as a warehouse describes them, and how names that people write find them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
+from fnmatch import translate
+from functools import cache, cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 from tablewatch.model.errors import Failure, nearest
@@ -112,6 +114,42 @@ class Table:
     @cached_property
     def _names(self) -> Names[Column]:
         return Names("column", ((column.name, column) for column in self.columns + self.hidden))
+
+
+class Wanted:
+    """The tables that a caller has a use for, as pairs of a schema's and a table's name or glob."""
+
+    def __init__(self, names: Iterable[tuple[str, str]]) -> None:
+        self._tables = defaultdict[str, set[str]](set)
+        self._globs = defaultdict[str, list[str]](list)
+        for schema, table in names:
+            self._tables[schema.lower()].add(table.lower())
+            if is_glob(table):
+                self._globs[schema.lower()].append(table)
+        self._schemas_like = cache(
+            lambda name: [s for s in self._tables if s == name.lower() or matcher(s)(name)]
+        )
+
+    def schema(self, name: str) -> bool:
+        return bool(self._schemas_like(name))
+
+    def table(self, schema: str, name: str) -> bool:
+        return any(
+            name.lower() in self._tables[each] or any(matcher(g)(name) for g in self._globs[each])
+            for each in self._schemas_like(schema)
+        )
+
+
+def is_glob(pattern: str) -> bool:
+    return "*" in pattern or "?" in pattern or "[" in pattern
+
+
+@cache
+def matcher(pattern: str) -> Callable[[str], object]:
+    return re.compile(translate(pattern), re.IGNORECASE).match
+
+
+EVERYTHING = Wanted([("*", "*")])
 
 
 def by_name(tables: Iterable[Table]) -> Names[Table]:

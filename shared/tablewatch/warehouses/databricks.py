@@ -20,7 +20,7 @@ from tablewatch.credentials.redaction import excerpt
 from tablewatch.credentials.values import SecretValue, Token
 from tablewatch.model.errors import Failure, TransientError, Unauthorized
 from tablewatch.warehouses.base import Row
-from tablewatch.warehouses.catalog import Table
+from tablewatch.warehouses.catalog import EVERYTHING, Table, Wanted
 from tablewatch.warehouses.dialects.databricks import DatabricksDialect
 from tablewatch.warehouses.remote import REPLY_SECONDS, Remote, RemoteOptions, base_url
 
@@ -85,13 +85,15 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
     extra = "databricks"
     max_statement_bytes = 15_000_000
 
-    def describe(self, catalog: str | None, schema: str | None) -> list[Table]:
-        wanted = "table_schema <> 'information_schema'"
+    def describe(
+        self, catalog: str | None, schema: str | None, wanted: Wanted = EVERYTHING
+    ) -> list[Table]:
+        only = "table_schema <> 'information_schema'"
         if schema:
-            wanted = f"table_schema = {self.dialect.literal(schema.lower())}"  # always lower case
+            only = f"table_schema = {self.dialect.literal(schema.lower())}"  # always lower case
         rows = self.query(
             "SELECT table_catalog, table_schema, table_name, column_name, full_data_type"
-            f" FROM {self.path(catalog, 'information_schema', 'columns')} WHERE {wanted}"
+            f" FROM {self.path(catalog, 'information_schema', 'columns')} WHERE {only}"
             " ORDER BY table_schema, table_name, ordinal_position"
         )
         return self.dialect.tables(rows)

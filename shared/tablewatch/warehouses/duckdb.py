@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from tablewatch.config.fields import Name, in_environment
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.base import ConnectionOptions, Row, Rows, Warehouse
-from tablewatch.warehouses.catalog import Table, Version
+from tablewatch.warehouses.catalog import EVERYTHING, Table, Version, Wanted
 from tablewatch.warehouses.dialects.duckdb import DuckDBDialect
 from tablewatch.warehouses.errors import Cancelled, InUse, Locked, QueryFailed, TimedOut
 from tablewatch.warehouses.retries import Retries
@@ -50,7 +50,9 @@ class DuckDB(Warehouse[DuckDBOptions]):
     def log_in(self) -> None:
         self._cursor()[1].driver.close()
 
-    def describe(self, catalog: str | None, schema: str | None) -> list[Table]:
+    def describe(
+        self, catalog: str | None, schema: str | None, wanted: Wanted = EVERYTHING
+    ) -> list[Table]:
         only = f"AND lower(schema_name) = lower({self.dialect.literal(schema)})" if schema else ""
         token = self._file_version()
         rows = self.query(

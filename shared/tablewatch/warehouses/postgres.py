@@ -21,9 +21,10 @@ from tablewatch.credentials import Credential
 from tablewatch.credentials.values import SecretValue
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.base import Row, Rows
-from tablewatch.warehouses.catalog import Table
+from tablewatch.warehouses.catalog import EVERYTHING, Table, Version, Wanted
 from tablewatch.warehouses.dialects.postgres import PostgresDialect
 from tablewatch.warehouses.errors import Locked, NoFreeConnection
+from tablewatch.warehouses.postgres_versions import VERSIONS, versions_from
 from tablewatch.warehouses.remote import Remote, RemoteOptions
 from tablewatch.warehouses.spool import BATCH_ROWS, spooled
 
@@ -92,22 +93,23 @@ class Postgres(Remote[PostgresOptions, "Pool"]):
     extra = "postgres"
     tables_per_statement = 16
 
-    def describe(self, catalog: str | None, schema: str | None) -> list[Table]:
+    def describe(
+        self, catalog: str | None, schema: str | None, wanted: Wanted = EVERYTHING
+    ) -> list[Table]:
         database = self._in_environment(self.options.database) or ""
         if catalog and catalog.lower() != database.lower():
             cure = "give that as the catalog, or none"
             raise Failure(
                 f"connection `{self.name}` is to database `{database}`, not `{catalog}`; {cure}"
             )
-        wanted = "n.nspname !~ '^(pg_|information_schema$)'"
+        schemas = "n.nspname !~ '^(pg_|information_schema$)'"
         if schema:
-            wanted = f"lower(n.nspname) = lower({self.dialect.literal(schema)})"
-        rows = self.query(_COLUMNS.format(wanted))
+            schemas = f"lower(n.nspname) = lower({self.dialect.literal(schema)})"
+        versions = versions_from(self.query(VERSIONS.format(schemas)))
+        rows = self.query(_COLUMNS.format(schemas))
         foreign = {(row[1], row[2]) for row in rows if row[5]}
-        return [
-            replace(table, foreign=True) if (table.schema, table.name) in foreign else table
-            for table in self.dialect.tables(rows)
-        ]
+        tables = self.dialect.tables(rows, lambda row: versions.get((row[1], row[2]), Version()))
+        return [replace(t, foreign=True) if (t.schema, t.name) in foreign else t for t in tables]
 
     def _connect(self, credential: Credential) -> Pool:
         import psycopg

@@ -19,7 +19,7 @@ from tablewatch.credentials import Credential
 from tablewatch.credentials.values import SecretValue
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.base import Row
-from tablewatch.warehouses.catalog import Names, Table
+from tablewatch.warehouses.catalog import EVERYTHING, Names, Table, Wanted
 from tablewatch.warehouses.dialects.snowflake import SnowflakeDialect
 from tablewatch.warehouses.errors import QueryFailed, TransientQueryError
 from tablewatch.warehouses.remote import REPLY_SECONDS, Remote, RemoteOptions, base_url
@@ -84,7 +84,9 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
     dialect = SnowflakeDialect()
     extra = "snowflake"
 
-    def describe(self, catalog: str | None, schema: str | None) -> list[Table]:
+    def describe(
+        self, catalog: str | None, schema: str | None, wanted: Wanted = EVERYTHING
+    ) -> list[Table]:
         database = self._database(catalog)
         if schema:
             # Only a plain comparison keeps the view from reading every schema first.

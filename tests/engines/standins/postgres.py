@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from time import sleep
 
 import psycopg
 
@@ -25,8 +26,9 @@ class Postgres(Engine):
         "json": "JSONB",
     }
 
-    def __init__(self, admin, home, port):
+    def __init__(self, admin, home, port, run):
         super().__init__()
+        self.run = run
         self.admin = admin
         self.port = port
         self.log = home / "server.log"
@@ -67,6 +69,30 @@ class Postgres(Engine):
         """Another connection of the administrator's, such as a loader would have."""
         address = f"host=127.0.0.1 port={self.port} user=admin dbname=lake"
         return psycopg.connect(address, autocommit=True)
+
+    def load(self, statement):
+        """Run it in a session that then ends, which is when its counts are sure to be published."""
+        with self.session() as loader:
+            loader.execute(statement)
+        self.wait_for_counts()
+
+    def wait_for_counts(self):
+        others = "usename = 'admin' AND datname = 'lake' AND pid <> pg_backend_pid()"
+        while self.sql(f"SELECT 1 FROM pg_stat_activity WHERE {others}"):
+            sleep(0.005)
+        sleep(0.02)  # a session leaves that list just before it publishes them
+
+    @contextmanager
+    def replica(self):
+        """A streaming replica of the server as it is now. Gives its port."""
+        port = free_port()
+        self.run("pg_basebackup", f"-D replica -R -N -c fast -h 127.0.0.1 -p {self.port} -U admin")
+        self.run("pg_ctl", f"start -D replica -l replica.log -o --port={port}")
+        try:
+            yield port
+        finally:
+            self.run("pg_ctl", "stop -D replica -m immediate")
+            shutil.rmtree(self.log.with_name("replica"))
 
     def is_running(self, text):
         """Whether tablewatch has a statement in progress with this text in it."""
@@ -111,7 +137,6 @@ class Postgres(Engine):
 @contextmanager
 def start(folder):
     initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    pg_ctl = Path(initdb).resolve().with_name("pg_ctl")
     # PostgreSQL refuses to run as root, and its own user cannot enter pytest's folders.
     user = "postgres" if os.geteuid() == 0 else None
     port = free_port()
@@ -119,19 +144,21 @@ def start(folder):
         home = Path(name)
 
         def run(program, arguments):
-            command = [program, *arguments.split()]
+            path = program if program == "openssl" else Path(initdb).resolve().with_name(program)
+            command = [path, *arguments.split()]
             subprocess.run(command, user=user, cwd=home, check=True, capture_output=True)
 
         if user:
             shutil.chown(home, user)
-        run(initdb, "-D data -U admin -E UTF8 --locale C --no-sync")
+        run("initdb", "-D data -U admin -E UTF8 --locale C --no-sync")
         run(
             "openssl",
             "req -x509 -newkey rsa:2048 -nodes -keyout server.key -out server.crt "
             "-subj /CN=127.0.0.1 -addext subjectAltName=IP:127.0.0.1",
         )
         (home / "data/pg_hba.conf").write_text(
-            "host all admin 127.0.0.1/32 trust\nhostssl all all 127.0.0.1/32 scram-sha-256\n"
+            "host all,replication admin 127.0.0.1/32 trust\n"
+            "hostssl all all 127.0.0.1/32 scram-sha-256\n"
         )
         settings = {
             "listen_addresses": "127.0.0.1",
@@ -148,12 +175,12 @@ def start(folder):
         (home / "data/postgresql.auto.conf").write_text(
             "".join(f"{key} = '{value}'\n" for key, value in settings.items())
         )
-        run(pg_ctl, "start -D data -l server.log")
+        run("pg_ctl", "start -D data -l server.log")
         try:
             address = f"host=127.0.0.1 port={port} user=admin"
             with psycopg.connect(address, dbname="postgres", autocommit=True) as admin:
                 admin.execute("CREATE DATABASE lake")
             with psycopg.connect(address, dbname="lake", autocommit=True) as admin:
-                yield Postgres(admin, home, port)
+                yield Postgres(admin, home, port, run)
         finally:
-            run(pg_ctl, "stop -D data -m immediate")
+            run("pg_ctl", "stop -D data -m immediate")

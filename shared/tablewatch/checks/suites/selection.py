@@ -1,10 +1,8 @@
 """Matches a suite's rules with the catalog, to find each table's settings and checks."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from fnmatch import translate
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from tablewatch.checks.engine.check import Check
@@ -14,7 +12,7 @@ from tablewatch.checks.suites.file import Rule, Rules
 from tablewatch.model.errors import Failure, TransientError
 from tablewatch.model.findings import Owner
 from tablewatch.warehouses.base import Warehouse
-from tablewatch.warehouses.catalog import Table, by_name
+from tablewatch.warehouses.catalog import Table, Wanted, by_name, is_glob, matcher
 from tablewatch.warehouses.errors import QueryFailed
 from tablewatch.warehouses.parallel import QueryPool
 
@@ -79,7 +77,7 @@ class Selection:
         self._earlier = earlier
         self._is_internal = is_internal
         self._defaults = rules.defaults
-        self._exclude = [_matcher(pattern) for pattern in rules.exclude]
+        self._exclude = [matcher(pattern) for pattern in rules.exclude]
         self._selected: dict[str, Selected] = {}
         for rule in rules.rules:
             if not is_glob(rule.pattern):  # first, so that their spelling names the table
@@ -120,7 +118,7 @@ class Selection:
     def _matches(self, rule: Rule) -> list[tuple[str, Table | Failure]]:
         if not is_glob(rule.pattern):
             return [(rule.pattern, self._find(rule.pattern))]
-        in_schema, named = _matcher(rule.schema), _matcher(rule.table)
+        in_schema, named = matcher(rule.schema), matcher(rule.table)
         found: dict[str, Table | Failure] = {
             f"{table.schema if is_glob(rule.schema) else rule.schema}.{table.name}": table
             for table in self._tables
@@ -144,21 +142,13 @@ def read_catalog(
     """By schema in lower case, or under `*` when there are many or a glob selects them."""
     schemas = {rule.schema.lower(): rule.schema for rule in rules.rules}
     at_once = len(schemas) > _FEW_SCHEMAS or any(map(is_glob, schemas))
+    wanted = Wanted((rule.schema, rule.table) for rule in rules.rules)
     with QueryPool[str, list[Table]](warehouse, deadline) as pool:
         for key, schema in ({"*": None} if at_once else schemas).items():
-            pool.add(key, partial(warehouse.describe, catalog, schema))
+            pool.add(key, partial(warehouse.describe, catalog, schema, wanted))
         found = dict(sorted(pool))
     if all(isinstance(tables, QueryFailed) for tables in found.values()):
         failure = next(f for f in found.values() if isinstance(f, QueryFailed))
         kind = TransientError if isinstance(failure, TransientError) else Failure
         raise kind(f"the catalog cannot be read: {failure.cause}", failure.detail)
     return dict(found)
-
-
-def is_glob(pattern: str) -> bool:
-    return "*" in pattern or "?" in pattern or "[" in pattern
-
-
-@cache
-def _matcher(pattern: str) -> Callable[[str], object]:
-    return re.compile(translate(pattern), re.IGNORECASE).match
