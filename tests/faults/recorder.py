@@ -17,9 +17,10 @@ from greenlet import getcurrent
 from tests.faults.faults import faults
 from tests.faults.scheduler import Process, Progress, clock
 from tests.faults.settings import WEBHOOKS
-from tests.faults.worlds import Run
+from tests.faults.worlds import DBT, Run
 
-EXPORTS = ("relic", "dq_results")
+EXPORTS = {"relic": DBT, "dq_results": "lake"}
+"""Each with the one unit that feeds it."""
 
 _KEY = re.compile(r'"((?:state|spilled)/[^"]+)"')
 _SLOW_SECONDS = 60
@@ -204,7 +205,7 @@ class Recorder:
             excused = receipt.sent_overdue or not timely or timely[-1].in_doubt
             if not (excused or self._may_repeat(to, body)):
                 self.violation("sent twice", (to, body))
-        if not (earlier and earlier[0]) or self._lost_state(body):
+        if not (earlier and earlier[0]) or self._lost_state(to, body):
             self.receipts[to].append(receipt)
         for copies in earlier:
             copies.append(receipt)
@@ -235,17 +236,20 @@ class Recorder:
         if not remaining and not any(world.unit in text for text in alarms):
             self.violation("all units were retired without an alarm", world.unit)
 
-    def _lost_state(self, body):
-        """Whether it may be about a unit that has lost some of its state."""
-        unit = body.get("unit") if isinstance(body, dict) else None
-        return self.state_lost and unit in (None, self.damage.world.unit)
+    def _lost_state(self, to, body):
+        """Whether it is about a unit that has lost some of its state."""
+        if not self.state_lost:
+            return False
+        source = body.get("payload", {}).get("source", "") if "pager" in to else ""
+        unit = EXPORTS.get(to) or body.get("unit") or source.rpartition("/")[2]
+        return unit == self.damage.world.unit
 
     def _may_repeat(self, to, body):
         """Only the record of a send keeps it from being repeated."""
         if self.damage and self.damage.kind == "cursor" and to in EXPORTS:
             return True
         # A pager that is taken out and put back is paged anew.
-        return self._lost_state(body) or (
+        return self._lost_state(to, body) or (
             "pager" in to and len({s.pager for s in self.deployed}) > 1
         )
 

@@ -101,6 +101,8 @@ def daily_units_are_retried_with_backoff(case):
         failures = 0 if run.seen else failures + 1
         if following.time.timestamp() // _DAY != run.time.timestamp() // _DAY:
             continue
+        if run.seen and run.slow:
+            continue  # it may have run out of time for some tables, which is worth another try
         faults.reach(case.world.monitor, "retried")
         wait = 60 * 2 ** (failures - 1)
         if not failures or (following.time - run.time).total_seconds() < min(wait, 3600):
