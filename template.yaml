@@ -498,18 +498,9 @@ Resources:
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
-          - Effect: Allow
-            Action: [dynamodb:PutItem, dynamodb:DeleteItem]
+          - Effect: Allow  # any kind of record, since a rename moves all of a unit's
+            Action: [dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:Scan]
             Resource: !GetAtt Table.Arn
-            Condition:
-              "ForAllValues:StringNotEquals":
-                dynamodb:LeadingKeys: [ledger, monitors, roster, silence]
-          - Effect: Allow # for `tablewatch repair`, which drops a unit's unreadable records
-            Action: dynamodb:DeleteItem
-            Resource: !GetAtt Table.Arn
-            Condition:
-              "ForAllValues:StringEquals":
-                dynamodb:LeadingKeys: [ledger, monitors, roster]
           - Effect: Allow
             Action: sns:Publish
             Resource: [!Ref EventsTopic, !Ref MailTopic, !Ref AlarmsTopic]

@@ -24,6 +24,9 @@ class MemoryStore(Store):
         names = sorted(n for k, n in self.records if k == kind and n.startswith(prefix))
         return {name: self.records[kind, name] for name in names}
 
+    def scan_all(self):
+        return dict(self.records)
+
     def put(self, kind, name, record, replaces):
         stored = self.get(kind, name)
         if (stored and stored.version) not in (replaces, record.version):
@@ -75,6 +78,9 @@ class FaultyStore(Store):
 
     def scan(self, kind, prefix=""):
         return self._call(f"scan {kind}", prefix, self.memory.scan, kind, prefix)
+
+    def scan_all(self):
+        return self._call("scan all", "", self.memory.scan_all)
 
     def put(self, kind, name, record, replaces):
         self._call(f"put {kind}", name, self._put, kind, name, record, replaces)

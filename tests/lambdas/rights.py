@@ -22,9 +22,8 @@ def may_write(holder, kind):
     """`holder` is a role or a policy in the template."""
     for statement in _statements(holder):
         if "dynamodb:PutItem" in statement["Action"]:
-            ((operator, values),) = statement["Condition"].items()
-            wanted = {"ForAllValues:StringEquals": True, "ForAllValues:StringNotEquals": False}
-            if (kind in values["dynamodb:LeadingKeys"]) == wanted[operator]:
+            limit = statement.get("Condition")
+            if not limit or kind in limit["ForAllValues:StringEquals"]["dynamodb:LeadingKeys"]:
                 return True
     return False
 

@@ -185,3 +185,26 @@ def test_a_healthy_run_makes_the_same_calls_for_10_tables_as_for_10_000(
     assert sum(many.values()) <= 24, many
     assert "Publish" not in many
     assert len(aws.client("s3").list_objects_v2(Bucket="blobs", Prefix="results/")["Contents"]) == 4
+
+
+def test_an_edited_unit_runs_at_the_next_tick_and_then_keeps_to_its_schedule(functions, laptop):
+    def commits(*ticks):
+        return [sum(run["commits"] for run in functions.tick(minutes)) for minutes in ticks]
+
+    assert commits(0, 1) == [1, 0]
+    laptop.write("config/suites/lake.yml", "{catalog: lake, bronze_tables: [orders], team: Sales}")
+    assert commits(2, 3, 15) == [1, 0, 1]
+
+
+def test_a_renamed_unit_runs_at_the_next_tick_and_the_old_name_is_not_retired(
+    functions, laptop, account
+):
+    functions.tick()
+    functions.queued()
+    (laptop.folder / "config/suites/lake.yml").unlink()
+    suite = "{catalog: lake, bronze_tables: [orders], renamed_from: lake}"
+    laptop.write("config/suites/sales.yml", suite)
+    assert [(run["unit"], run["commits"]) for run in functions.tick(1)] == [("checks/sales", 1)]
+    events = [json.loads(record["body"]) for record in functions.queued()]
+    assert [(e["unit"], e["state_change"]) for e in events] == [("sales", "STILL_FAILING")]
+    assert account.alarms() == []

@@ -11,9 +11,9 @@ HOLDERS += ("ViewerPolicy", "OperatorPolicy", "IngestPolicy")
     ("kind", "writers"),
     [
         ("commit", {"ChecksRole", "IngestPolicy"}),
-        ("ledger", {"NotifierRole"}),
-        ("monitors", {"OperatorPolicy"}),
-        ("silence", {"OperatorPolicy"}),
+        ("ledger", {"ChecksRole", "NotifierRole"}),
+        ("monitors", {"ChecksRole", "OperatorPolicy"}),
+        ("silence", {"ChecksRole", "OperatorPolicy"}),
     ],
 )
 def test_a_kind_of_record_is_written_only_by_those_it_belongs_to(kind, writers):

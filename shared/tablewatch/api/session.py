@@ -7,6 +7,7 @@ from time import sleep
 from typing import TYPE_CHECKING
 
 from tablewatch.api.options import Options
+from tablewatch.model.clock import latest_plausible
 from tablewatch.model.errors import BadInput, Failure, as_failure
 from tablewatch.model.log import NOUNS, Entry, UnitId
 from tablewatch.model.results import Result
@@ -14,6 +15,7 @@ from tablewatch.model.units import Listing, Progress, Run, Unit, no_progress
 from tablewatch.model.words import moment
 from tablewatch.pipeline.attempt import Outcome
 from tablewatch.pipeline.dispatch import agenda, describe_lost
+from tablewatch.pipeline.renames import renames_of
 from tablewatch.pipeline.running import Pipeline, Report
 from tablewatch.store.base import Conflict
 
@@ -49,9 +51,11 @@ class Session:
             if_changed=options.if_changed,
         )
 
-    def run(self, units: Sequence[Unit]) -> None:
+    def run(self, units: Sequence[Unit], listing: Listing | None = None) -> None:
+        """`listing` has all of their monitor's units, where those are known."""
         for unit in units:
             with self._isolated(unit.id.name):
+                self._follow_renames(listing or Listing([unit], of_some_files=True), unit.id)
                 self._run(unit)
 
     def run_monitor(self, monitor: str, files: Sequence[Path]) -> None:
@@ -61,10 +65,10 @@ class Session:
         if sources := [unit for unit in units if unit.lists_units]:
             self.run(sources)
             units = options.units(monitor, files)
-        gone = []
+        gone, listing = [], Listing(units, of_some_files=bool(files))
         if not files and not options.stack:
             journal = self._pipeline.journal
-            due = agenda(journal, monitor, Listing(units), options.time, sends=options.send)
+            due = agenda(journal, monitor, listing, options.time, sends=options.send)
             gone = due.retire
             if due.lost:
                 self.on_note(describe_lost(due.lost))
@@ -72,9 +76,10 @@ class Session:
             options.refuse_misspelt_environment()
             where = ", ".join(map(str, files or [options.folder]))
             self.on_note(f"no {NOUNS[monitor]} in {where} runs in {options.deployment.environment}")
-        self.run([unit for unit in units if not unit.lists_units])
+        self.run([unit for unit in units if not unit.lists_units], listing)
         for unit in gone:
             with self._isolated(unit.name):
+                self._follow_renames(listing, unit)
                 self._report(self._pipeline.retire(unit, options.time), unit.name)
 
     def finish_sending(self) -> None:
@@ -105,6 +110,16 @@ class Session:
             raise
         except Exception as error:
             self.on_trouble(as_failure(error), about)
+
+    def _follow_renames(self, listing: Listing, unit: UnitId) -> None:
+        options = self.options
+        if options.stack or options.time > latest_plausible(options.store.clock):
+            return
+        for old, new in renames_of(self._pipeline.journal, listing, unit).items():
+            from tablewatch.renaming import rename
+
+            rename(options.deployment, old, new, options.time)
+            self.on_note(f"{new.name} carries on from {old.name}")
 
     def _run(self, unit: Unit) -> None:
         options = self.options

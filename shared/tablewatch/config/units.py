@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, time, timedelta
+from hashlib import sha1
 from pathlib import Path
 from typing import Annotated
 
@@ -36,6 +37,8 @@ class Owned(Section):
 class UnitFile(Owned):
     name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
     """Identifies its stored state, so a new name starts afresh. By default, the file's stem."""
+    renamed_from: Name | list[Name] | None = None
+    """Its earlier name, or names. It takes over that name's state, incidents and silences."""
     connection: Name | None = None
     """A connection in the settings. By default, the only one."""
     every: timedelta | None = None
@@ -60,7 +63,7 @@ def list_units(files: Sequence[Path], folder: Path, load: Callable[[Path], Unit 
 
     `load` gives None for a unit that does not run in this environment.
     """
-    listing, paths_by_name = Listing(), dict[str, Path]()
+    listing, paths_by_name = Listing(of_some_files=bool(files)), dict[str, Path]()
     try:
         files = files or files_under(folder)
     except BadInput as problem:
@@ -72,9 +75,18 @@ def list_units(files: Sequence[Path], folder: Path, load: Callable[[Path], Unit 
                     raise BadInput(f"{path}: the file's name is not UTF-8; rename it")
                 if (other := paths_by_name.setdefault(unit.id.name, path)) != path:
                     raise BadInput(f"{path}: `{unit.id.name}` is also the name of {other}")
+                unit.path = path
+                if path.is_file():  # a pipe can be read only once
+                    unit.definition = sha1(path.read_bytes()).hexdigest()[:16]
                 listing.units.append(unit)
         except BadInput as problem:
             listing.problems.append(problem)
+    for unit in listing.units:
+        assert unit.path
+        for name in unit.renamed_from:
+            if paths_by_name.setdefault(name, unit.path) != unit.path:
+                cause = f"`renamed_from` names `{name}`, which {paths_by_name[name]} also uses"
+                listing.problems.append(BadInput(f"{unit.path}: {cause}"))
     return listing
 
 

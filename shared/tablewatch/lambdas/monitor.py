@@ -20,6 +20,7 @@ from tablewatch.model.errors import BadInput, Failure, nearest
 from tablewatch.model.log import NOUNS, Entry, UnitId
 from tablewatch.model.units import Listing
 from tablewatch.pipeline.dispatch import agenda, describe_lost
+from tablewatch.pipeline.renames import renames_of
 from tablewatch.pipeline.repair import repair_all
 from tablewatch.pipeline.running import Pipeline, Report, Topic
 from tablewatch.pipeline.sns import SnsTopic
@@ -166,6 +167,10 @@ class Monitor:
     def _follow(self, pipeline: Pipeline, unit: UnitId, time: datetime, request: Request) -> Report:
         listing = self._listing(time)
         units = {listed.id.name: listed for listed in listing.units}
+        for old, new in renames_of(self._deployment.journal, listing, unit).items():
+            from tablewatch.renaming import rename
+
+            rename(self._deployment, old, new, time)
         if request.retire:
             # A deploy since the tick may have brought the unit back.
             gone = unit.name not in units and not listing.problems

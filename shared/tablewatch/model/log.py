@@ -106,6 +106,19 @@ class Commit(Struct, kw_only=True):
     repaired: bool = False
     """Whether a repair may have dropped the end of an incident. The notifier then gets the next
     entry even if it has no news, and closes what it still believes to be open."""
+    definition: str | None = None
+    """The unit's `definition` when it ran, which shows whether it has been edited since."""
+    open_incidents: int = 0
+    renamed_to: UnitId | None = None
+    """Where its state has gone. Until it is also `retired`, the move is not finished."""
+
+    @property
+    def blobs(self) -> set[str]:
+        """The keys of all that it refers to."""
+        items = [item for queue in self.queues.values() for item in queue]
+        queued = [blob for item in items for blob in (item.blob, *item.refers_to)]
+        memory = [self.memory] if self.memory else []
+        return {self.entry, *memory, *self.keeps, *self.lineage.values(), *queued}
 
 
 class Cursor(Struct, order=True, frozen=True):

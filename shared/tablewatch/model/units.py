@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum
+from pathlib import Path
 from typing import Any, Protocol
 
 from tablewatch.model.changes import ChangeSet
@@ -136,6 +137,11 @@ class Unit(ABC):
     """False for a unit that is in no config, so that its absence there does not retire it."""
     lists_units: bool = False
     """True where its memory defines other units, which must then be listed after it has run."""
+    renamed_from: Collection[str] = ()
+    path: Path | None = None
+    """The file that defines it."""
+    definition: str | None = None
+    """A digest of that file. When it changes, the unit runs without waiting for its slot."""
 
     @property
     def whole(self) -> Key:
@@ -159,3 +165,8 @@ class Listing:
 
     units: list[Unit] = field(default_factory=list)
     problems: list[BadInput] = field(default_factory=list)
+    of_some_files: bool = False
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self.problems or self.of_some_files)

@@ -167,7 +167,8 @@ class Delivery:
         self._save()
 
     def _alert_key(self, entry: Entry, group: str) -> str:
-        return alert_key(entry.environment, entry.unit, group, self._state.alert_label)
+        unit = entry.unit._replace(name=self._state.paged_as or entry.unit.name)
+        return alert_key(entry.environment, unit, group, self._state.alert_label)
 
     def _send_changes(self) -> QueueItem | None:
         """Returns the first item whose changes must wait for a silence to end, if there is one."""

@@ -114,6 +114,7 @@ class FormerAlerts(Struct):
     groups: set[str]
     since: float
     """When that was noticed."""
+    paged_as: str = ""
 
 
 class DeliveryState(Struct, omit_defaults=True):
@@ -137,6 +138,8 @@ class DeliveryState(Struct, omit_defaults=True):
     alert_label: str = ""
     """Part of those alerts' keys. It names the destination and the pager, so that resolving the
     alerts of a renamed or replaced destination cannot resolve those of its successor."""
+    paged_as: str = ""
+    """The unit's name in those alerts' keys, if it has been renamed since they were opened."""
     former: list[FormerAlerts] = []
     removed: bool = False
     """Whether the destination had left the settings when the unit's log was last delivered."""
@@ -236,15 +239,21 @@ class DeliveryState(Struct, omit_defaults=True):
     def open_alert(self, group: str, destination: str, pager: PagerTarget) -> bool:
         """Like `begin_send`, for the alert that a pager will keep open."""
         if not self.alerts:
-            self.alert_label = f"{destination}/{pager.place}"
+            self.alert_label, self.paged_as = f"{destination}/{pager.place}", ""
         is_new = group not in self.alerts
         self.alerts.add(group)
         self.pager = pager
         # The settings may have gone back to a former pager, whose alert is then in use again.
         for former in self.former:
-            if former.label == self.alert_label:
+            if (former.label, former.paged_as) == (self.alert_label, self.paged_as):
                 former.groups.discard(group)
         return is_new
+
+    def keep_alert_keys(self, old_name: str) -> None:
+        """For a rename: an open alert can be resolved only with the key that opened it."""
+        self.paged_as = self.paged_as or old_name
+        for former in self.former:
+            former.paged_as = former.paged_as or old_name
 
     def follow_pager(self, pager: PagerTarget | None, now: float) -> bool:
         """If the destination now leads to another pager or to none, set the open alerts aside.
@@ -255,7 +264,8 @@ class DeliveryState(Struct, omit_defaults=True):
             self.pager = pager
             return False
         if self.alerts:
-            self.former.append(FormerAlerts(self.pager, self.alert_label, self.alerts, now))
+            alerts = FormerAlerts(self.pager, self.alert_label, self.alerts, now, self.paged_as)
+            self.former.append(alerts)
         elif not (pager and self.told):  # with both, a destination of another type became a pager
             return False
         self.told, self.maybe_told, self.groups, self.alerts, self.pager = {}, {}, {}, set(), None

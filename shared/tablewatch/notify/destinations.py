@@ -16,6 +16,7 @@ from tablewatch.notify.message import Audience, Message
 from tablewatch.notify.routes import defaults
 
 TERMINAL, _CONSOLE, _MONITORS = "(terminal)", "(console)", "(monitors)"
+BUILT_IN_NAMES = (TERMINAL, _CONSOLE, _MONITORS)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ def resolve_former_alerts(
     alerts: FormerAlerts, unit: UnitId, secrets: Secrets, now: float
 ) -> AlertsLeftOpen | None:
     """Raises trouble that is still worth another try."""
+    unit = unit._replace(name=alerts.paged_as or unit.name)
     keys = {g: alert_key(secrets.environment, unit, g, alerts.label) for g in sorted(alerts.groups)}
     reason = "its address and secret were not recorded"
     if target := alerts.pager:

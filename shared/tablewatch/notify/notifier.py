@@ -56,6 +56,8 @@ class Notifier:
         head, cursors = self.journal.head(unit), self.journal.cursors(unit)
         if not head or not (queue := pending(head.value, cursors, NOTIFIER)):
             return None
+        if head.value.renamed_to:  # its queue is on its way to the new name
+            return None
         store, settings = self.journal.store, self.settings
         router = Router(settings, [silence.match for silence in active_silences(store, now)])
         edits = stored_edits(store).value(slug(unit)) if _has_changes(queue) else None

@@ -22,7 +22,7 @@ from tablewatch.pipeline.exports import ENTRY, exports_of
 from tablewatch.pipeline.results import result_rows
 from tablewatch.store.base import Conflict, Missing, Store
 from tablewatch.store.formats import DamagedState, pack, pack_lines
-from tablewatch.store.journal import BlobKey, Journal, pending, slug
+from tablewatch.store.journal import BlobKey, Journal, in_folder_of, pending, slug
 
 DAMAGED_MEMORY = "damaged_memory"
 """In the `details` of a unit that cannot read its memory: the blob, and its `content_digest`."""
@@ -123,14 +123,14 @@ class Attempt:
         if blob in self._unwritten:
             return self._unwritten[blob][start:end]
         try:
-            return self._journal.store.read_blob(blob, start, end)
+            return self._journal.store.read_blob(in_folder_of(self._unit.id, blob), start, end)
         except Missing:
             if self._journal.head(self._unit.id) != self.head:  # a dry run holds no lease
                 raise Conflict(f"another run of {self._unit.id} has replaced its state") from None
             raise DamagedState(self.location(blob)) from None
 
     def location(self, blob: str) -> str:
-        return self._journal.store.location(blob)
+        return self._journal.store.location(in_folder_of(self._unit.id, blob))
 
     def write(self, name: str, data: bytes) -> str:
         key = self._journal.blob_key(self._unit.id, self._next_number, self._token, name)
@@ -194,7 +194,7 @@ class Attempt:
             blobs[RESULTS] = self.write(RESULTS, pack_lines(outcome.results))
         memory, keeps = (previous.memory, previous.keeps) if previous else (None, [])
         if observation.memory is not None:
-            keeps = observation.keeps
+            keeps = [in_folder_of(entry.unit, blob) for blob in observation.keeps]
             if not observation.memory or observation.memory != self.memory:
                 memory = self.write("memory", observation.memory) if observation.memory else None
         # The entry is written last, so `repair` knows that an attempt with an entry is complete.
@@ -220,6 +220,8 @@ class Attempt:
             retired=retired,
             retry_at=retry_at,
             retries=retries,
+            definition=self._unit.definition,
+            open_incidents=len(entry.open),
         )
 
     def _lineage(self, previous: Commit | None, lineage: Lineage | None) -> dict[str, str]:

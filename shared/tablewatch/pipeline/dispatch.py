@@ -8,6 +8,7 @@ from tablewatch.model.clock import is_mistaken
 from tablewatch.model.log import HISTORY, NOTIFIER, NOUNS, TOPIC, Commit, UnitId
 from tablewatch.model.units import Listing, Unit
 from tablewatch.model.words import count, some
+from tablewatch.pipeline.renames import renames
 from tablewatch.store.journal import Journal, pending, slug, undelivered
 
 KEEP_RETIRED = timedelta(days=35)
@@ -31,6 +32,7 @@ class Agenda:
     """Units that are in no config, and have incidents to close, leftovers or expired state."""
     lost: list[UnitId]
     """The units that have just left the config, if they are so many that it may be a mistake."""
+    open_incidents: int = 0
 
 
 def agenda(
@@ -48,21 +50,31 @@ def agenda(
         for consumer in (commit.queues if unit in listed else (TOPIC, NOTIFIER, *HISTORY))
         if left_over(commit, cursors[slug(unit)], consumer)
     }
+    moves = renames(heads, cursors, listing)
+    renamed = {new: old for old, new in moves.items() if new not in heads or heads[new].retired}
     start = {}
     for unit in listing.units:
-        if due := _due(journal, unit, heads.get(unit.id), now):
+        head = heads.get(renamed.get(unit.id, unit.id))
+        if head and head.time < now and (unit.id in renamed or _was_edited(unit, head)):
+            start[unit.id] = Start(now, min(now, head.time + timedelta(seconds=1)))
+        elif due := _due(journal, unit, heads.get(unit.id), now):
             # A run that is late says what holds now, not what held at a slot long past.
             time = due if now - due <= _ON_TIME else now.replace(microsecond=0)
             start[unit.id] = Start(time, due)
         elif unit.id in unfinished:
             start[unit.id] = Start(slot := unit.schedule.slot(now), slot)
+    open_incidents = sum(commit.open_incidents for commit in heads.values())
     if listing.problems:
-        return Agenda(start, [], [])
-    absent = [commit for unit, commit in heads.items() if unit not in listed]
+        return Agenda(start, [], [], open_incidents)
+    # A new name's run moves the state. If it has done so, retiring the old name tidies up.
+    moving = {old for new, old in renamed.items() if new in start}
+    absent = [c for unit, c in heads.items() if unit not in listed and unit not in moving]
     leaving = [commit.unit for commit in absent if commit.scheduled and not commit.retired]
     others = [c.unit for c in absent if c.unit in unfinished or has_expired(c, now)]
-    many = len(leaving) >= _MANY_UNITS or not listed
-    return Agenda(start, list(dict.fromkeys([*leaving, *others])), leaving if many else [])
+    lost = [unit for unit in leaving if unit not in moves]
+    many = len(lost) >= _MANY_UNITS or not listed
+    retire = list(dict.fromkeys([*leaving, *others]))
+    return Agenda(start, retire, lost if many else [], open_incidents)
 
 
 def describe_lost(units: list[UnitId]) -> str:
@@ -77,6 +89,10 @@ def has_expired(commit: Commit, now: datetime) -> bool:
     """Whether a retired unit's state has been kept for long enough."""
     keeps_some = commit.memory or commit.queues.keys() - {TOPIC, NOTIFIER, *HISTORY}
     return commit.retired and bool(keeps_some) and now - commit.time > KEEP_RETIRED
+
+
+def _was_edited(unit: Unit, head: Commit) -> bool:
+    return head.definition is not None and head.definition != unit.definition
 
 
 def _due(journal: Journal, unit: Unit, head: Commit | None, now: datetime) -> datetime | None:

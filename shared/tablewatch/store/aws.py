@@ -42,6 +42,13 @@ class AwsStore(Store):
             )
             return {item["sk"]["S"]: _record(item) for page in pages for item in page["Items"]}
 
+    def scan_all(self) -> dict[tuple[str, str], Record]:
+        with explained("read all records"):
+            scan = client("dynamodb").get_paginator("scan")
+            pages = scan.paginate(TableName=self.table, ConsistentRead=True)
+            items = (item for page in pages for item in page["Items"])
+            return {(item["pk"]["S"], item["sk"]["S"]): _record(item) for item in items}
+
     def put(self, kind: str, name: str, record: Record, replaces: str | None) -> None:
         expected, values = "attribute_not_exists(pk)", {":own": {"S": record.version}}
         if replaces is not None:

@@ -67,6 +67,10 @@ class Store(ABC):
     @abstractmethod
     def delete_blobs(self, keys: Sequence[str]) -> None: ...
 
+    @abstractmethod
+    def scan_all(self) -> dict[tuple[str, str], Record]:
+        """All of them, by kind and name. They are not all read at the same instant."""
+
     def leases(self, prefix: str) -> dict[str, bool]:
         """The leases that have not been released, each with whether it is still in force."""
         return {name: self._in_force(held) for name, held in self.scan("lease", prefix).items()}

@@ -40,6 +40,11 @@ def slug(unit: UnitId) -> str:
     return f"{unit.monitor}-{readable}-{sha1(unit.name.encode()).hexdigest()[:10]}"
 
 
+def in_folder_of(unit: UnitId, blob: str) -> str:
+    """Where the unit keeps a blob. Its memory may still have the key from before a rename."""
+    return f"state/{slug(unit)}/{blob.rpartition('/')[2]}"
+
+
 def pending(commit: Commit, cursors: Cursors, consumer: str) -> list[QueueItem]:
     done = cursors.get(consumer, Cursor()).number
     return [item for item in commit.queues.get(consumer, []) if item.number > done]
@@ -147,9 +152,7 @@ class Journal:
 
     def sweep(self, commit: Commit) -> None:
         """Delete the blobs that the commit has no use for, sparing any of a later attempt."""
-        wanted = {commit.entry, commit.memory, *commit.keeps, *commit.lineage.values()}
-        for queue in commit.queues.values():
-            wanted.update(key for item in queue for key in (item.blob, *item.refers_to))
+        wanted = commit.blobs
         later = self.blob_key(commit.unit, commit.number + 1, "", "")
         keys = self.store.list_blobs(f"state/{slug(commit.unit)}/")
         if spent := [key for key in keys if key not in wanted and key < later]:

@@ -33,6 +33,13 @@ class LocalStore(Store):
             "kind = ? AND name BETWEEN ? AND ?", kind, prefix, prefix + "\U0010ffff"
         )
 
+    def scan_all(self) -> dict[tuple[str, str], Record]:
+        if not self._database.exists():
+            return {}
+        with self._connected() as db:
+            rows = db.execute("SELECT kind, name, value, version FROM records")
+            return {(kind, name): Record(*record) for kind, name, *record in rows}
+
     def put(self, kind: str, name: str, record: Record, replaces: str | None) -> None:
         with self._connected() as db:
             db.execute("BEGIN IMMEDIATE")

@@ -22,6 +22,9 @@ class MemoryStore(Store):
         records = sorted(self._records.copy().items())
         return {name: r for (k, name), r in records if k == kind and name.startswith(prefix)}
 
+    def scan_all(self) -> dict[tuple[str, str], Record]:
+        return self._records.copy()
+
     def put(self, kind: str, name: str, record: Record, replaces: str | None) -> None:
         with self._writing:
             stored = self.get(kind, name)

@@ -32,7 +32,7 @@ from tablewatch.watches.values import Cell
 from tablewatch.watches.watch_file import WatchFile, address, decode_watch, table_name
 
 MAX_ROWS = 10_000
-_FIXED = ("name", "connection", "team", "mentions")
+_FIXED = ("name", "renamed_from", "connection", "team", "mentions")
 _BEFORE_THE_WATCHES = time(23, 45)
 
 Names = Annotated[list[Name], Field(min_length=1)]

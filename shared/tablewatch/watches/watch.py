@@ -34,6 +34,7 @@ class Watch(Unit):
         self.id = UnitId("watches", name)
         self.schedule = file.schedule(usual=timedelta(days=1))
         self.owner = file.owner(owner)
+        self.renamed_from = listed(file.renamed_from)
         self.table_name = in_environment(file.full_table_name, environment)
         table = table_name(self.table_name)
         self.catalog = table.catalog

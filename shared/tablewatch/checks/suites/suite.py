@@ -16,6 +16,7 @@ from tablewatch.checks.suites.lineage import lineage
 from tablewatch.checks.suites.selection import Sightings
 from tablewatch.checks.suites.suite_run import SuiteRun
 from tablewatch.config import nodes
+from tablewatch.config.fields import listed
 from tablewatch.config.nodes import Node
 from tablewatch.config.units import list_units
 from tablewatch.deployment import Deployment
@@ -56,6 +57,7 @@ class Suite(Unit):
         self.schedule = file.schedule(usual=timedelta(minutes=15))
         self.owner = file.owner(Owner())
         self.catalog = file.full_catalog(deployment.environment)
+        self.renamed_from = listed(file.renamed_from)
         self.bundle = file.bundle_name or name
         self.file = file
         self.rules = rules
