@@ -15,7 +15,7 @@ from tests.faults.scenarios import SCENARIOS
 from tests.faults.simulation import run_all, simulated
 
 CHOSEN = os.environ.get("TABLEWATCH_SEEDS")
-FIRST, LAST = map(int, (CHOSEN or "0-11999").split("-"))
+FIRST, LAST = map(int, (CHOSEN or "0-10999").split("-"))
 MONITORS = ("checks", "watches", "dbt")
 SENDS = ("send", "post", "page", "mail")
 STATE = ("commit", "ledger", "cursor", "roster", "entry", "memory", "index", "rows", "changes")

@@ -32,6 +32,7 @@ from tablewatch.notify.channels import email, slack
 from tablewatch.notify.mail import letter
 from tablewatch.store import documents
 from tablewatch.warehouses import duckdb
+from tablewatch.watches.spill import PARTS
 from tests.faults.faults import faults
 from tests.faults.lake import Lake
 from tests.faults.scheduler import START, Background, Lock, Pool, clock
@@ -138,6 +139,7 @@ def wired():
         "sleep": (time.sleep, clock.sleep),
         "uuid4": (uuid4, lambda: UUID(int=faults.random.getrandbits(128))),
         "ThreadPoolExecutor": (ThreadPoolExecutor, Pool),
+        "PARTS": (PARTS, 8),  # a watch of three rows would spend its time on empty parts
         "as_failure": (as_failure, _as_failure),
     }
     with pytest.MonkeyPatch.context() as patch:
