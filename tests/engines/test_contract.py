@@ -66,6 +66,12 @@ KIND_CASES = {
     ),
     "range": ({"column": "amount", "min": -1, "max": 10.5}, {"column": "weight", "min": 0}, 1),
     "pattern": ({"column": "status", "regex": "^[a-z]+$"}, {"column": "status", "regex": "w"}, 2),
+    "length": ({"column": "status", "min": 3, "max": 4}, {"column": "status", "max": 3}, 2),
+    "threshold": (
+        {"metric": "avg", "column": "amount", "min": 4.25, "max": 4.25},
+        {"metric": "sum", "column": "amount", "below": 12.75},
+        12.75,
+    ),
     "expression": ({"rule": "id < customer"}, {"rule": "amount > 0"}, 1),
     "references": (
         {"column": "id", "to": "bronze.orders"},
@@ -113,6 +119,61 @@ def test_every_kind_passes_and_fails_alike(engine, site):
     assert {kind: (found[f"{kind} passes"][0], *found[f"{kind} fails"]) for kind in KIND_CASES} == {
         kind: ("PASSED", "FAILED", pytest.approx(case[2])) for kind, case in KIND_CASES.items()
     }
+
+
+MISSING = {"column": "status", "missing": ["lost", "it's\\"], "missing_regex": "^p"}
+RULES = [{"not_null": "status"}, {"range": {"column": "amount", "above": -1}}]
+OTHER_TABLE = "SELECT COUNT(*) FROM {rows} AS o JOIN {schema}.customers AS c ON c.id = o.customer"
+OPTION_CASES = [
+    ("threshold", {"aggregate": "MAX(LENGTH(status)) * 2", "max": 8}, "OK", 8),
+    ("threshold", {"aggregate": "COUNT(*)", "whole_table": True, "max": 5}, "WARNING", 6),
+    ("threshold", {"aggregate": "SUM(amount)", "rules": RULES, "min": 13.75}, "OK", 13.75),
+    ("threshold", {"query": OTHER_TABLE, "above": 4}, "WARNING", 4),
+    ("threshold", {"query": "SELECT MIN(id) > 0 FROM {table}", "min": 1}, "OK", 1),
+    ("threshold", {"metric": "percentile", "column": "customer", "max": 10}, "OK", 10),
+    (
+        "threshold",
+        {"metric": "bad_pct", "rules": RULES, "max": 5, "critical": {"max": 49}},
+        "CRITICAL",
+        50,
+    ),
+    ("threshold", {"metric": "min", "column": "amount", "rules": RULES, "min": 0}, "OK", 3.25),
+    ("not_null", MISSING | {"critical": 3}, "WARNING", 3),
+    ("not_null", MISSING | {"critical": "below 75%"}, "CRITICAL", 3),
+    ("unique", {"column": "customer", "missing": [10]}, "OK", 0),
+    ("unique", {"column": "id", "where": "customer < 90"}, "WARNING", 1),
+    ("length", MISSING | {"min": 4}, "WARNING", 1),
+    ("pattern", {"column": "status", "regex": "^p", "invert": True}, "WARNING", 1),
+    ("accepted_values", {"column": "id", "values": [2], "invert": True}, "WARNING", 2),
+    (
+        "references",
+        {"column": "customer", "to": "{schema}.customers", "to_column": "id", "invert": True},
+        "WARNING",
+        3,
+    ),
+    ("row_count", {"where": "amount > 0", "min": 3, "critical": {"min": 1}}, "WARNING", 2),
+    ("freshness", {"max_minutes": 1, "allow_future": True}, "OK", 0),
+    (
+        "schema",
+        {
+            "columns": {"status": ["int", "varchar", "text"]},
+            "forbidden": ["AMOUN*"],
+            "allow_added": True,
+            "exact_types": True,
+        },
+        "WARNING",
+        1,
+    ),
+]
+
+
+def test_the_options_of_checks_work_alike(engine, site):
+    engine.create("silver.orders", ORDERS, ORDER_ROWS)
+    engine.create("silver.customers", {"id": "int"}, [(10,), (11,), (11,), (None,)])
+    checks = [{kind: given | {"name": str(n)}} for n, (kind, given, *_) in enumerate(OPTION_CASES)]
+    results = site.check(suite("silver.orders", checks)).results
+    assert [r["details"] for r in results if r["status"] not in ("PASSED", "FAILED")] == []
+    assert [(r["severity"], r["metric_value"]) for r in results] == [c[2:] for c in OPTION_CASES]
 
 
 def test_an_anomaly_is_found_from_the_tables_own_past_in_each_segment(engine, site):

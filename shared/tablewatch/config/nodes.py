@@ -44,6 +44,14 @@ class Node(Struct, gc=False):
         """A node with another value, whose errors point at this node's line."""
         return Node(value, self.source, self.line)
 
+    def content(self) -> object:
+        """Its values without their lines: equal, and hashable, wherever the same is written."""
+        if isinstance(self.value, dict):
+            return "mapping", *((key, child.content()) for key, child in self.value.items())
+        if isinstance(self.value, list):
+            return "list", *(child.content() for child in self.value)
+        return self.value
+
     def mapping(self, what: str) -> dict[str, Node]:
         if not isinstance(self.value, dict):
             raise self.mismatch(what, "a mapping of `key: value` lines")

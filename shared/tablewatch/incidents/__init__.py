@@ -11,6 +11,8 @@ from tablewatch.model.incidents import Closure, Incident, StateChange
 
 _QUIET_SPELL = timedelta(hours=20)
 """After lingering this long, as between two nightly loads, any relapse is news."""
+_STAYS_CRITICAL = timedelta(hours=4)
+"""So that a metric which hovers around its critical level is not news at each crossing."""
 _SUCCEEDED = "a new failure has taken its place"
 
 
@@ -68,11 +70,16 @@ class IncidentUpdate:
             finding=finding,
             lingering_since=self._time if finding.lingering else None,
             has_lingered=finding.lingering,
+            critical_at=self._critical_at(finding),
         )
 
     def _continued(self, incident: Incident, finding: Finding) -> Incident:
         beneath = _failure(incident) if finding.status is Status.ERROR else None
+        critical_at = self._critical_at(finding) or incident.critical_at
+        if finding.has_two_levels and critical_at and self._time - critical_at < _STAYS_CRITICAL:
+            finding = replace(finding, severity=Severity.CRITICAL)
         later = replace(incident, finding=finding, beneath=beneath, seen_in=self._number)
+        later.critical_at = critical_at and min(critical_at, self._time)
         before, since = incident.finding, incident.lingering_since
         if finding.lingering:
             later.lingering_since, later.has_lingered = min(since or self._time, self._time), True
@@ -85,6 +92,10 @@ class IncidentUpdate:
         if turned_critical or finding.owner.team != before.owner.team:
             later.worsened_in = self._number
         return later
+
+    def _critical_at(self, finding: Finding) -> datetime | None:
+        is_critical = finding.has_two_levels and finding.severity is Severity.CRITICAL
+        return self._time if is_critical else None
 
     def _skip(self, incident: Incident, finding: Finding) -> StateChange:
         """No verdict shows that the check can run again, but not that the data is well."""

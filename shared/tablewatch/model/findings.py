@@ -80,6 +80,8 @@ class Finding(Struct, kw_only=True, omit_defaults=True):
     metric_value: float | None = None
     threshold_value: float | None = None
     details: dict[str, Any] = {}
+    has_two_levels: bool = False
+    """True if the severity follows a metric, which may go back and forth between the levels."""
     lingering: bool = False
     """True if the fault is still there but has stopped growing, so that reminders would nag."""
     ending: Ending | None = None

@@ -1,5 +1,6 @@
 """What a kind of check is: options from the config, and the steps from a table to verdicts."""
 
+from collections.abc import Callable
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
@@ -12,8 +13,11 @@ from tablewatch.checks.engine.scans import Steps
 from tablewatch.checks.engine.state import StoredCheck
 from tablewatch.checks.engine.target import Target
 from tablewatch.checks.engine.timing import Timing
-from tablewatch.config.fields import Name
+from tablewatch.config.decoding import decode, unknown_word
+from tablewatch.config.fields import Name, Sql
+from tablewatch.config.nodes import Node
 from tablewatch.model.findings import Ending, Key, Severity, Status
+from tablewatch.warehouses import readonly
 from tablewatch.warehouses.dialect import Dialect
 
 if TYPE_CHECKING:
@@ -21,7 +25,7 @@ if TYPE_CHECKING:
 
 _ONLY_ABOUT_ALERTING = {
     *("name", "severity", "patience", "active_days", "active_hours"),
-    *("samples", "tolerance", "max_segments"),
+    *("samples", "tolerance", "max_segments", "critical"),
 }
 
 
@@ -35,6 +39,8 @@ class Verdict(Struct, gc=False):
     notes: tuple[str, ...] = ()
     private: tuple[str, ...] = ()
     lingering: bool = False
+    is_critical: bool = False
+    """Whether it fails at the check's `critical` level."""
     ending: Ending | None = None
     """How the open incident ends, if not by recovering. With a failure, a new one then opens."""
 
@@ -53,11 +59,17 @@ class Check(Timing):
     shorthand: ClassVar[str | None] = None
     """The option that `kind: value` sets."""
     has_segments: ClassVar[bool] = True
+    limits: ClassVar[tuple[str, ...]] = ()
+    """The options that `critical` can set. They change the verdict, but not what is measured."""
 
     name: Name | None = None
     """Shown in messages. An incident follows the name, whatever else is edited."""
     severity: Severity | None = None
     """WARNING or CRITICAL. Each kind has a default."""
+    critical: Node | None = None
+    """The limits beyond which it is CRITICAL. Its own limits are then those of a WARNING."""
+    where: Sql | None = None
+    """A SQL condition. This check sees only the rows that meet it."""
     whole_table: bool = False
     """Judge all rows on every run, rather than the new ones."""
     by: Name | None = None
@@ -69,14 +81,53 @@ class Check(Timing):
     def _check_options(self) -> Self:
         if self.by and not self.has_segments:
             raise ValueError("this kind of check takes no `by`")
+        if self.critical and not self.limits:
+            raise ValueError("this kind of check takes no `critical`; set its `severity`")
+        if self.critical_level and self.severity is Severity.CRITICAL:
+            raise ValueError("with `critical`, its own limits give a WARNING; take out `severity`")
         self.require_valid()
         return self
+
+    @cached_property
+    def critical_level(self) -> Self | None:
+        """The same check with the limits under `critical` in place of all its own."""
+        if not self.critical:
+            return None
+        is_bare = len(self.limits) == 1 and isinstance(self.critical.value, str)
+        limits = {self.limits[0]: self.critical} if is_bare else self.critical.mapping("`critical`")
+        if unknown := next((key for key in limits if key not in self.limits), None):
+            raise unknown_word(limits[unknown], "limit", unknown, self.limits)
+        keys = dict(zip(type(self).model_fields, self.config_keys(), strict=True))
+        kept = self.model_fields_set - {"critical", *self.limits}
+        options = {keys[name]: getattr(self, name) for name in kept} | limits
+        return decode(self.critical.holding(options), type(self), "`critical`")
+
+    def graded(self, judge: Callable[[Self], Verdict]) -> Verdict:
+        """The verdict at the critical level if that fails, and otherwise at the check's own."""
+        if self.critical_level and (verdict := judge(self.critical_level)).status is Status.FAILED:
+            verdict.is_critical = True
+            return verdict
+        return judge(self)
+
+    def severity_of(self, verdict: Verdict | None) -> Severity:
+        """None is for an error, which may hide a critical failure."""
+        if not self.critical:
+            return self.severity or self.usual_severity
+        return Severity.CRITICAL if not verdict or verdict.is_critical else Severity.WARNING
+
+    def narrowed(self, target: Target) -> Target:
+        """The table as this check sees it."""
+        if not self.where:
+            return target
+        return target.where(readonly.expression(self.where, target.warehouse.dialect))
 
     def require_valid(self) -> None:
         """Raises ValueError for options that do not go together."""
 
     def vet(self, dialect: Dialect) -> None:
         """Raises `BadInput` for SQL among its options that must not be run."""
+        if self.where:
+            readonly.expression(self.where, dialect)
 
     def evaluate(self, run: "CheckRun") -> Steps[Verdicts]:
         """Raising `Failure` makes this check, and only it, an ERROR.
@@ -149,8 +200,15 @@ class Check(Timing):
     def _digest(self, ignored: set[str]) -> str:
         """Options at their defaults are left out, so that adding an option changes no digest."""
         fields, names = type(self).model_fields, sorted(self.model_fields_set - ignored)
-        given = [(n, value) for n in names if (value := getattr(self, n)) != fields[n].default]
+        given = [(n, _plain(v)) for n in names if (v := getattr(self, n)) != fields[n].default]
         return f"{crc32(repr(given).encode()):08x}"
+
+
+def _plain(value: object) -> object:
+    """A node's line must not count, since it changes when the file is edited above it."""
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return value.content() if isinstance(value, Node) else value
 
 
 def passed(holds: bool) -> Status:

@@ -121,6 +121,7 @@ class CheckRun:
             if self.check.needs_state:
                 return {None: Verdict(Status.SKIPPED, _NO_PAST)}
             self.check = self.check.without_state()
+        self.target_or_failure = target = self.check.narrowed(target)
         fingerprint, proof = self._fingerprint()
         if (verdicts := self._from_memory(fingerprint, proof)) is None:
             self.unchanged, self._state = False, None
@@ -194,7 +195,7 @@ class CheckRun:
 
     def findings(self) -> Iterator[Finding]:
         check, outcome, key = self.check, self.outcome, self.key
-        severity = check.severity or check.usual_severity
+        severity = check.severity_of(None)
         patience = (self.timing and self.timing.patience) or 1
         if not isinstance(outcome, dict):
             finding = unknown(key, outcome or Failure("not evaluated"), severity, self.owner)
@@ -204,10 +205,13 @@ class CheckRun:
         for segment, verdict in outcome.items():
             # A segment's value may be shown only where rows may, but its column can be named.
             where = "" if segment is None else f"in one `{check.by}`, "
+            if check.where and not check.name:
+                where += f"where {' '.join(check.where.split())[:120]}, "
             yield Finding(
                 key=key if segment is None else key._replace(segment=segment),
                 status=verdict.status,
-                severity=severity,
+                severity=check.severity_of(verdict),
+                has_two_levels=bool(check.critical),
                 summary=f"{check.name}: " * bool(check.name) + where + verdict.summary,
                 notes=verdict.notes,
                 private=verdict.private,

@@ -10,6 +10,7 @@ from tablewatch.model.errors import Failure
 
 def other_table(target: Target, to: str, connection: str | None, catalog: str | None) -> Target:
     """`to` is schema.table, or a schema that has a table of the same name as the target's."""
+    to = to.replace("{schema}", target.table.schema)
     name = to if "." in to else f"{to}.{target.table.name}"
     return target.context.tables.find(name, connection, catalog)
 

@@ -16,13 +16,20 @@ class Tolerance(NamedTuple):
 
     amount: Decimal
     is_percent: bool
+    is_strict: bool = False
+    """Whether the amount itself is too much."""
+
+    def is_exceeded(self, part: int, whole: int) -> bool:
+        """For a count of rows, exactly."""
+        limit = Fraction(self.amount) * (Fraction(whole, 100) if self.is_percent else 1)
+        return part > limit or (self.is_strict and part == limit > 0)
 
     def of(self, whole: float) -> float:
         amount = float(self.amount)
         return amount * abs(whole) / 100 if self.is_percent else amount
 
     def __str__(self) -> str:
-        return figure(self.amount) + "%" * self.is_percent
+        return "below " * self.is_strict + f"{self.amount.normalize():,f}" + "%" * self.is_percent
 
 
 @cache
@@ -31,6 +38,18 @@ def read_tolerance(text: str) -> Tolerance:
     if not parts or (parts[2] and float(parts[1]) > 100):
         raise ValueError(f"`tolerance` must be a number or a percentage, not `{text[:60]}`")
     return Tolerance(Decimal(parts[1]), bool(parts[2]))
+
+
+@cache
+def read_row_tolerance(text: str) -> Tolerance:
+    """A whole number of rows, or a share of them, which may be `below 5%`."""
+    amount = text.strip().removeprefix("below ")
+    tolerance = read_tolerance(amount)._replace(is_strict=amount != text.strip())
+    if not tolerance.is_percent and tolerance.amount % 1:
+        raise ValueError(f"`tolerance` counts rows; for a share, write {text}%")
+    if tolerance.is_strict and not (tolerance.is_percent and tolerance.amount):
+        raise ValueError("`below` goes with a percentage above 0, as in `tolerance: below 5%`")
+    return tolerance
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,7 @@ class Function(StrEnum):
     MIN = "MIN"
     MAX = "MAX"
     PERCENTILE = "PERCENTILE"
+    WRITTEN = "a user's own SQL, which cannot be limited to some of a scan's rows"
 
 
 class ValueType(StrEnum):

@@ -112,7 +112,7 @@ def _aggregate(aggregate: Aggregate, within: str | None, dialect: Dialect) -> st
         return dialect.count_distinct([first, *rest])
     if function is Function.PERCENTILE:
         return dialect.double(dialect.percentile(first, fraction))
-    sql = f"{function}({first})"
+    sql = first if function is Function.WRITTEN else f"{function}({first})"
     if time:
         return dialect.double(time.seconds(sql))
     return f"CAST({sql} AS {dialect.text_type})" if kind in _AS_TEXT else dialect.double(sql)

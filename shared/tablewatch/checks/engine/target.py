@@ -1,6 +1,6 @@
 """A table as its checks see it during one run."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
 from time import monotonic
@@ -52,6 +52,7 @@ class TableSettings:
     corrupt_pct: float = 5.0
     window_minutes: float | None = None
     volume_anomalies: bool = False
+    skip_empty: bool = True
     timing: Timing | None = None
 
     def window(self, schedule: Schedule) -> timedelta:
@@ -125,6 +126,11 @@ class Target:
         small = rows is not None and rows <= SMALL_TABLE
         source = Source(table.sql, self.warehouse, table.foreign, small)
         return Scan(source, (table.required,) if table.required else ())
+
+    def where(self, condition: str) -> "Target":
+        """The same table, with only the rows that also meet the condition."""
+        both = " AND ".join(filter(None, (self.settings.where, condition)))
+        return replace(self, settings=replace(self.settings, where=both))
 
     def rows(self, period: Period | None) -> Scan:
         source, filters, *_ = self.all_rows

@@ -90,7 +90,10 @@ class WindowCheck(Check):
     def judge_all(self, run: CheckRun, windows: list[Window]) -> Steps[Verdicts]:
         """For a kind that needs to ask more before it can judge."""
         yield from ()
-        return {window.segment: self.judge(window) for window in windows}
+        return {window.segment: self.judge_levels(window) for window in windows}
+
+    def judge_levels(self, window: Window) -> Verdict:
+        return self.graded(lambda level: level.judge(window))
 
     def why_not_acceptable(self) -> str | None:
         return None if self.is_rate and not self.whole_table else super().why_not_acceptable()

@@ -14,6 +14,7 @@ KINDS = Plugins[Check](
         "expression": "expression.Expression",
         "freshness": "freshness.Freshness",
         "latency": "latency.Latency",
+        "length": "length.Length",
         "not_null": "not_null.NotNull",
         "pattern": "pattern.Pattern",
         "range": "range.Range",
@@ -23,6 +24,7 @@ KINDS = Plugins[Check](
         "row_count": "row_count.RowCount",
         "schema": "schema.Schema",
         "sql": "sql.Query",
+        "threshold": "threshold.Threshold",
         "unique": "unique.Unique",
     },
 )

@@ -1,19 +1,20 @@
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.rows.row_rule import RowRule, Violation
-from tablewatch.config.fields import Name, Scalar
+from tablewatch.checks.rows.row_rule import OnColumn
+from tablewatch.config.fields import Scalar
 from tablewatch.model.words import some
+from tablewatch.warehouses.catalog import Column
 
 
-class AcceptedValues(RowRule):
+class AcceptedValues(OnColumn):
     """Fails when a value is not in the list. Nulls are ignored, whether or not the list has one."""
 
     key = "accepted_values"
     headline = "Unexpected values"
 
-    column: Name
-    """The column to check."""
     values: list[Scalar | None]
     """The values that it may have."""
+    invert: bool = False
+    """With true, these are the values that it must not have."""
 
     def require_valid(self) -> None:
         super().require_valid()
@@ -21,18 +22,14 @@ class AcceptedValues(RowRule):
             raise ValueError("`values` must list at least one value")
 
     @property
-    def subject(self) -> str:
-        return self.column
-
-    @property
     def _accepted(self) -> list[Scalar]:
         return [value for value in self.values if value is not None]
 
-    def violation(self, target: Target) -> Violation:
-        column, dialect = target.table.column(self.column), target.warehouse.dialect
-        zone = target.settings.zone
+    def is_bad(self, target: Target, column: Column) -> str:
+        dialect, zone = target.warehouse.dialect, target.settings.zone
         accepted = ", ".join(dialect.value(value, column, zone) for value in self._accepted)
-        return Violation(f"{dialect.comparable(column)} NOT IN ({accepted})")
+        return f"{dialect.comparable(column)} {'IN' if self.invert else 'NOT IN'} ({accepted})"
 
     def complaint(self) -> str:
-        return f"with {self.column} other than {some([value[:40] for value in self._accepted])}"
+        relation = "among" if self.invert else "other than"
+        return f"with {self.column} {relation} {some([value[:40] for value in self._accepted])}"

@@ -20,10 +20,12 @@ class Expression(RowRule):
         return " ".join(self.rule.split())[:120]
 
     def vet(self, dialect: Dialect) -> None:
+        super().vet(dialect)
         readonly.expression(self.rule, dialect)
 
     def why_always_read(self, dialect: Dialect) -> str | None:
-        return readonly.outside_input(readonly.expression(self.rule, dialect), dialect.name)
+        rule = readonly.expression(self.rule, dialect)
+        return readonly.outside_input(rule, dialect.name) or super().why_always_read(dialect)
 
     def violation(self, target: Target) -> Violation:
         return Violation(f"NOT {readonly.expression(self.rule, target.warehouse.dialect)}")

@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from tablewatch.checks.engine.check import Check, Verdict, Verdicts, passed
 from tablewatch.checks.engine.check_run import CheckRun
@@ -13,6 +13,7 @@ from tablewatch.model.findings import Ending, Severity, Status
 from tablewatch.model.words import duration, figure
 
 _MINUTE = timedelta(minutes=1)
+_FAR_FUTURE = datetime(2200, 1, 1, tzinfo=UTC)
 
 
 class FreshnessState(CheckState):
@@ -31,11 +32,14 @@ class Freshness(Check):
     metric_name = "age_minutes"
     usual_severity = Severity.CRITICAL
     shorthand = "max_minutes"
+    limits = ("max_minutes",)
 
     max_minutes: Minutes
     """The greatest age."""
     column: Name | None = None
     """The time to look at, where that is not the table's time column."""
+    allow_future: bool = False
+    """Whether a row that is dated after now counts as fresh. Otherwise it is ignored."""
 
     @property
     def subject(self) -> str:
@@ -50,6 +54,7 @@ class Freshness(Check):
         if not time:
             raise Failure("freshness needs a `column`, since the table has no time column")
         state, timeline = run.state(FreshnessState), f"{target.timeline} {self.column} {self.by}"
+        timeline += " future" * self.allow_future
         if state.timeline != timeline:
             state = run.restart(FreshnessState)
             state.timeline = timeline
@@ -74,14 +79,13 @@ class Freshness(Check):
         target, last = run.target, dict(state.newest).get(None)
         window = target.window(time)
         run.depends_on_time(target, time)
+        through = time.position(_FAR_FUTURE) if self.allow_future else window.through
         # A stale segment has no recent rows, and a small table's are not worth asking for apart.
         afters: list[int | None] = [None]
         if not self.by and (target.context.replay or not target.all_rows.source.small):
             afters.insert(0, window.after if last is None else min(last - 1, window.after or last))
         for after in afters:
-            rows = by_segment(
-                run, target, target.rows(time.period(Interval(after, window.through)))
-            )
+            rows = by_segment(run, target, target.rows(time.period(Interval(after, through))))
             (groups,) = yield from ask(Question(rows, {"newest": newest(time)}))
             require_few(run, groups)
             found = {keys[0] if keys else None: values["newest"] for keys, values in groups.items()}
@@ -91,6 +95,9 @@ class Freshness(Check):
         return list((dict.fromkeys(vanished) | found).items())
 
     def _judge(self, run: CheckRun, time: TimeColumn, position: int | None) -> Verdict:
+        return self.graded(lambda level: level._judge_level(run, time, position))
+
+    def _judge_level(self, run: CheckRun, time: TimeColumn, position: int | None) -> Verdict:
         allowed = timedelta(minutes=self.max_minutes)
         limit = f"(limit {duration(allowed)})"
         if position is None:

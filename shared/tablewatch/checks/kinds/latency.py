@@ -20,6 +20,7 @@ class Latency(WindowCheck):
     headline = "Late data"
     metric_name = "latency_minutes"
     is_rate = True
+    limits = ("max_minutes",)
 
     start: Name = Field(validation_alias="from")
     """The column with the earlier time."""

@@ -13,14 +13,17 @@ class NotNull(OnColumns):
 
     def violation(self, target: Target) -> Violation:
         columns, missing = existing_columns(target, self.names)
-        nulls = {name: f"{column.sql} IS NULL" for name, column in columns.items()}
+        nulls = {name: self.is_missing(target, column) for name, column in columns.items()}
         return Violation(" OR ".join(nulls.values()), parts=nulls, missing=missing)
 
     def name_parts(self, verdict: Verdict, failing: Sequence[str]) -> None:
         verdict.parts = tuple(failing)
         verdict.details["failing_columns"] = list(failing)
         if len(self.names) > 1:
-            verdict.summary += f"; null in {', '.join(failing)}"
+            what = "missing" if self.has_missing else "null"
+            verdict.summary += f"; {what} in {', '.join(failing)}"
 
     def complaint(self) -> str:
-        return f"with a null {self.subject}" if len(self.names) == 1 else "with a null"
+        if len(self.names) == 1:
+            return f"with a {'missing' if self.has_missing else 'null'} {self.subject}"
+        return "with a missing value" if self.has_missing else "with a null"

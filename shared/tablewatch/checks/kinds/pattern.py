@@ -1,27 +1,24 @@
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.rows.row_rule import RowRule, Violation
+from tablewatch.checks.rows.row_rule import OnColumn
 from tablewatch.config.fields import Name
+from tablewatch.warehouses.catalog import Column
 
 
-class Pattern(RowRule):
+class Pattern(OnColumn):
     """The regular expression may match anywhere in the value. Nulls are ignored."""
 
     key = "pattern"
     headline = "Malformed values"
 
-    column: Name
-    """The column to check."""
     regex: Name
     """A regular expression. Anchor it with ^ and $ to match whole values."""
+    invert: bool = False
+    """With true, it must be found in no value."""
 
-    @property
-    def subject(self) -> str:
-        return self.column
-
-    def violation(self, target: Target) -> Violation:
+    def is_bad(self, target: Target, column: Column) -> str:
         dialect = target.warehouse.dialect
-        text = dialect.text(target.table.column(self.column))
-        return Violation(f"NOT ({dialect.matches(text, self.regex)})")
+        matches = dialect.matches(dialect.text(column), self.regex)
+        return matches if self.invert else f"NOT ({matches})"
 
     def complaint(self) -> str:
-        return f"with {self.column} not matching {self.regex[:80]}"
+        return f"with {self.column} {'' if self.invert else 'not '}matching {self.regex[:80]}"

@@ -3,72 +3,80 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal, InvalidOperation
 
+from tablewatch.checks.engine.sides import (
+    given_sides,
+    in_words,
+    nothing_between,
+    require_one_a_side,
+)
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.rows.row_rule import RowRule, Violation
-from tablewatch.config.fields import Name, Scalar, parse_duration
+from tablewatch.checks.rows.row_rule import OnColumn
+from tablewatch.config.fields import Scalar, parse_duration
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.catalog import NUMBERS, TIMES, Column, Kind
 from tablewatch.warehouses.dialect import Dialect
 
 _RELATIVE = re.compile(r"(now|today) *(?:([+-]) *(.+))?", re.IGNORECASE)
 _SOME_TIME = datetime(2000, 1, 1, 12, tzinfo=UTC)
+_BAD_SIDES = {"min": "<", "above": "<=", "max": ">", "below": ">="}
 
 
-class Range(RowRule):
-    """Both ends are allowed. Nulls are ignored, and NaN is outside every range."""
+class Range(OnColumn):
+    """Bounds for numbers or times. Nulls are ignored, and NaN is outside every range."""
 
     key = "range"
     headline = "Values out of range"
 
-    column: Name
-    """A column of numbers, dates or timestamps."""
     min: Scalar | None = None
     """The least value: a number, an ISO date or time, or such as `now - 2h` or `today - 30d`."""
     max: Scalar | None = None
     """The greatest value, written like `min`. A date lasts all day."""
+    above: Scalar | None = None
+    """In place of `min`: a bound that is itself not allowed."""
+    below: Scalar | None = None
+    """In place of `max`: a bound that is itself not allowed."""
 
     def require_valid(self) -> None:
         super().require_valid()
-        texts = [text for text in (self.min, self.max) if text is not None]
-        bounds = [_bound(text, _SOME_TIME, UTC) for text in texts]
-        if not bounds:
-            raise ValueError("give `min`, `max` or both")
+        given = self._given
+        require_one_a_side(given)
+        bounds = [_bound(text, _SOME_TIME, UTC) for text in given.values()]
         low, high = bounds[0], bounds[-1]
-        both_fixed_or_moving = len({bool(_RELATIVE.fullmatch(text.strip())) for text in texts}) == 1
+        both_fixed_or_moving = len({_moves(text) for text in given.values()}) == 1
         if isinstance(low, Decimal) != isinstance(high, Decimal) or (
             both_fixed_or_moving and _order(low, time.min) > _order(high, time.max)
         ):
-            raise ValueError(f"nothing lies between `min` {self.min} and `max` {self.max}")
+            raise nothing_between(given)
 
     @property
-    def subject(self) -> str:
-        return self.column
+    def _given(self) -> dict[str, str]:
+        return given_sides(self)
 
     def why_always_read(self, dialect: Dialect) -> str | None:
-        moves = any(text and _RELATIVE.fullmatch(text.strip()) for text in (self.min, self.max))
-        return "its bounds move with the clock" if moves else None
+        if any(map(_moves, self._given.values())):
+            return "its bounds move with the clock"
+        return super().why_always_read(dialect)
 
     def has_a_past(self, target: Target) -> bool:
         return super().has_a_past(target) and self.is_stable(target)
 
-    def violation(self, target: Target) -> Violation:
-        column, dialect = target.table.column(self.column), target.warehouse.dialect
+    def is_bad(self, target: Target, column: Column) -> str:
+        dialect = target.warehouse.dialect
         if column.kind not in (*NUMBERS, *TIMES):
             raise Failure(f"column `{column.name}` is {column.native}, not a number or a time")
-        outside = [
-            _beyond(column, side, text, target)
-            for side, text in (("<", self.min), (">", self.max))
-            if text is not None
-        ]
+        outside = [_beyond(column, _BAD_SIDES[n], text, target) for n, text in self._given.items()]
         if dialect.may_be_nan(column):
             outside.append(dialect.is_nan(column.sql))
-        return Violation(" OR ".join(outside))
+        return " OR ".join(outside)
 
     def complaint(self) -> str:
         if self.min is not None and self.max is not None:
             return f"with {self.column} not from {self.min} to {self.max}"
-        side = f"at least {self.min}" if self.max is None else f"at most {self.max}"
-        return f"with {self.column} not {side}"
+        return f"with {self.column} not {in_words(self._given)}"
+
+
+def _moves(text: str) -> bool:
+    return bool(_RELATIVE.fullmatch(text.strip()))
 
 
 def _beyond(column: Column, side: str, text: str, target: Target) -> str:
@@ -76,8 +84,8 @@ def _beyond(column: Column, side: str, text: str, target: Target) -> str:
     bound = _bound(text, target.context.now, target.local_zone) if column.kind in TIMES else text
     if isinstance(bound, datetime) and column.kind is Kind.DATE:
         bound = (bound.astimezone(zone) if bound.tzinfo else bound).date()
-    elif type(bound) is date and column.kind is not Kind.DATE and side == ">":
-        side, bound = ">=", bound + timedelta(days=bound < date.max)
+    elif type(bound) is date and column.kind is not Kind.DATE and side in (">", "<="):
+        side, bound = ">=" if side == ">" else "<", bound + timedelta(days=bound < date.max)
     return f"{column.sql} {side} {dialect.value(str(bound), column, zone)}"
 
 

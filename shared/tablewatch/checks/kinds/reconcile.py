@@ -31,6 +31,7 @@ class Reconcile(WindowCheck):
     metric_name = "difference"
     shorthand = "to"
     is_rate = True
+    limits = ("tolerance",)
 
     tolerance: Scalar = Scalar("0")
     """The difference that passes: an amount, or a percentage of the other table's value."""
@@ -87,7 +88,7 @@ class Reconcile(WindowCheck):
         values, tolerated = window.values, read_tolerance(self.tolerance)
         scope = window.scope if window.period else "over all rows"
         theirs = {n.removeprefix(_THEIRS): v for n, v in values.items() if n.startswith(_THEIRS)}
-        if not values["rows"] and not theirs["rows"]:
+        if not values["rows"] and not theirs["rows"] and window.run.target.settings.skip_empty:
             return no_rows(window.scope, None)
         here, there = self._statistic.value(values), self._theirs.value(theirs)
         if here is None or there is None:

@@ -24,6 +24,7 @@ class RecordRatio(WindowCheck):
     metric_name = "record_ratio"
     shorthand = "to"
     is_rate = True
+    limits = ("min", "max")
 
     to: Name = "bronze"
     """The other table, or a schema that has a table of the same name."""

@@ -16,11 +16,13 @@ class References(OnColumns):
     headline = "Broken references"
 
     to: Name
-    """The table that holds the keys, as schema.table."""
+    """The table that holds the keys, as schema.table. `{schema}` stands for this one's schema."""
     to_column: Names | None = None
     """Its columns, where their names differ."""
     catalog: Name | None = None
     """Its catalog, where that is not the suite's."""
+    invert: bool = False
+    """With true, no key may be in that table."""
 
     def require_valid(self) -> None:
         super().require_valid()
@@ -48,10 +50,12 @@ class References(OnColumns):
         equal = " AND ".join(f"{own} = tablewatch_key{i}" for i, (own, _) in enumerate(pairs))
         parents = f"(SELECT DISTINCT {keys} FROM {from_clause(parent.unfiltered)})"
         join = f"LEFT JOIN {parents} AS tablewatch_parents ON {equal}"
-        return Violation(f"{none_null(columns)} AND tablewatch_key0 IS NULL", (join,))
+        partner = "NOT NULL" if self.invert else "NULL"
+        is_bad = f"{none_null(columns)} AND tablewatch_key0 IS {partner}"
+        return self.unless_missing(target, Violation(is_bad, (join,)), *columns)
 
     def complaint(self) -> str:
-        return f"whose {self.subject} is not in {self.to}"
+        return f"whose {self.subject} is {'in' if self.invert else 'not in'} {self.to}"
 
 
 def _comparable(column: Column, other: Column, target: Target) -> str:

@@ -1,16 +1,21 @@
+from fnmatch import fnmatchcase
 from hashlib import sha1
+from typing import Annotated
+
+from pydantic import Field
 
 from tablewatch.checks.engine.check import Check, Verdict, Verdicts, passed
 from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.scans import Steps
 from tablewatch.checks.engine.state import CheckState
 from tablewatch.checks.engine.target import Target
-from tablewatch.config.fields import Name
+from tablewatch.checks.engine.type_names import is_of_type
+from tablewatch.config.fields import Name, fits, listed
 from tablewatch.model.findings import Ending, Status
 from tablewatch.model.words import count, some
-from tablewatch.warehouses.catalog import NUMBERS, Column, Kind, Table
+from tablewatch.warehouses.catalog import Column, Table
+from tablewatch.warehouses.dialect import Dialect
 
-_FAMILIES = {"number": NUMBERS, "timestamp": (Kind.TIMESTAMP, Kind.INSTANT)}
 _LISTED = 10
 
 Changes = dict[str, list[str]]
@@ -32,31 +37,43 @@ class Schema(Check):
     shorthand = "columns"
     has_segments = False
 
-    columns: dict[str, Name | None] | list[Name] | None = None
-    """The names of the columns that it must have, or each name with its type."""
+    columns: dict[str, Name | list[Name] | None] | list[Name] | None = None
+    """The names of the columns that it must have, or each name with its type or types."""
     allow_added: bool = False
     """Whether a new column passes."""
+    forbidden: Annotated[list[Name], Field(min_length=1)] | None = None
+    """Names or globs of the columns that it must not have."""
+    exact_names: bool = False
+    """Whether the letter case of `columns` and `forbidden` matters."""
+    exact_types: bool = False
+    """Whether a type such as `integer` is the engine's own of that name, rather than a family."""
 
     def require_valid(self) -> None:
         if self.columns is not None and not self.columns:
             raise ValueError("`columns` must name at least one column")
+        if self.where:
+            raise ValueError("this kind of check takes no `where`")
+
+    @property
+    def _is_declared(self) -> bool:
+        return bool(self.columns or self.forbidden)
 
     def has_a_past(self, target: Target) -> bool:
         return False
 
     @property
     def needs_state(self) -> bool:
-        return not self.columns
+        return not self._is_declared
 
     def why_not_acceptable(self) -> str | None:
-        return "its columns are declared; edit the suite" if self.columns else None
+        return "its columns are declared; edit the suite" if self._is_declared else None
 
     def evaluate(self, run: CheckRun) -> Steps[Verdicts]:
         yield from ()  # the run has read the catalog already
         table, state = run.target.table, run.state(SchemaState)
         size, accepted = count(len(table.columns), "column"), False
-        if self.columns:
-            changes = self._undeclared(table)
+        if self._is_declared:
+            changes = self._undeclared(table, run.target.warehouse.dialect)
         elif state.columns is None:
             state.columns = _types(table)
             summary = f"first sighting of its {size}, with nothing yet to compare them to"
@@ -69,26 +86,37 @@ class Schema(Check):
         changes = {how: names for how, names in changes.items() if names}
         parts = tuple(f"{how} {name}" for how, names in changes.items() for name in names)
         summary = "; ".join(f"{how} {some(names, _LISTED)}" for how, names in changes.items())
-        summary = summary or f"{size}, as {'declared' if self.columns else 'accepted'}"
+        summary = summary or f"{size}, as {'declared' if self._is_declared else 'accepted'}"
         cure = ("If this is intended, run `tablewatch accept` for the table.",)
-        notes = cure if parts and not self.columns else ()
+        notes = cure if parts and not self._is_declared else ()
         verdict = Verdict(passed(not parts), summary, len(parts), 0, dict(changes), parts, notes)
         verdict.ending = Ending.ACCEPTED if accepted else None
         return {None: verdict}
 
-    def _undeclared(self, table: Table) -> Changes:
+    def _undeclared(self, table: Table, dialect: Dialect) -> Changes:
         declared = self.columns if isinstance(self.columns, dict) else {}
-        found = {name: table.find(name) for name in self.columns or ()}
+        found = {name: self._find(table, name) for name in self.columns or ()}
         added = [column.name for column in table.columns if column not in found.values()]
         return {
-            "added": [] if self.allow_added else added,
+            "added": [] if self.allow_added or not self.columns else added,
             "dropped": [name for name, column in found.items() if not column],
             "retyped": [
-                f"{name} from {kind} to {column.native}"
+                f"{name} from {' or '.join(types)} to {column.native}"
                 for name, column in found.items()
-                if column and (kind := declared.get(name)) and not _is_of(column, kind)
+                if column and (types := listed(declared.get(name)))
+                if not any(is_of_type(column, each, dialect, self.exact_types) for each in types)
             ],
+            "forbidden": [c.name for c in table.columns if self._is_forbidden(c.name)],
         }
+
+    def _find(self, table: Table, name: str) -> Column | None:
+        column = table.find(name)
+        return None if column and self.exact_names and column.name != name else column
+
+    def _is_forbidden(self, name: str) -> bool:
+        if self.exact_names or not self.forbidden:
+            return any(fnmatchcase(name, glob) for glob in self.forbidden or ())
+        return fits(name, self.forbidden)
 
     def _use_acceptance(self, run: CheckRun, state: SchemaState) -> bool:
         """An acceptance is of the schema that `accept` saw, and counts once."""
@@ -121,10 +149,3 @@ def fingerprint(table: Table) -> str:
 
 def _types(table: Table) -> dict[str, str]:
     return {column.name: column.native for column in table.columns}
-
-
-def _is_of(column: Column, declared: str) -> bool:
-    """A family such as `text`, or the engine's own name, with or without its sizes."""
-    word, native = ("".join(text.lower().split()) for text in (declared, column.native))
-    in_family = column.kind in _FAMILIES.get(word, (word,))
-    return in_family or word in (native, native.partition("(")[0])

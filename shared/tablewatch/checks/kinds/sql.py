@@ -1,23 +1,17 @@
 import re
 
+from tablewatch.checks.engine import placeholders
 from tablewatch.checks.engine.check import Verdicts
 from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.scans import ROWS, Question, Scan, Steps, ask
-from tablewatch.checks.engine.statements import from_clause
 from tablewatch.checks.engine.target import Target
 from tablewatch.checks.engine.time_column import Period, TimeColumn
 from tablewatch.checks.engine.window_check import Measurement, Window
 from tablewatch.checks.rows.counting import Counting, failures
 from tablewatch.checks.rows.query_tracking import QueryTracking
 from tablewatch.config.fields import Sql
-from tablewatch.warehouses import readonly
 from tablewatch.warehouses.catalog import Column, Kind
 from tablewatch.warehouses.dialect import Dialect
-
-# Placeholders are plain words while the query is vetted, so that it parses, once for all tables.
-_PLACEHOLDER = re.compile(r"\{(table|rows|env)\}")
-_WORD = re.compile(r"tablewatch_(table|rows|env)_placeholder")
-_OWN_TABLE = ("tablewatch_table_placeholder", "tablewatch_rows_placeholder")
 
 
 class Query(Counting):
@@ -31,21 +25,27 @@ class Query(Counting):
     query: Sql
     """A query in the engine's own SQL. `{rows}` stands for the new rows, `{table}` for all."""
 
+    def require_valid(self) -> None:
+        super().require_valid()
+        placeholders.require_rows_for_where(self.query, self.where)
+
     def vet(self, dialect: Dialect) -> None:
-        self._vetted(dialect)
+        super().vet(dialect)
+        placeholders.vetted(self.query, dialect)
 
     def why_always_read(self, dialect: Dialect) -> str | None:
-        return readonly.outside_input(self._vetted(dialect), dialect.name, _OWN_TABLE)
+        return placeholders.outside_input(self.query, dialect)
 
     def has_a_past(self, target: Target) -> bool:
         return False
 
     def uses_time(self) -> bool:
-        return not self.whole_table and ("{rows}" in self.query or self.tolerated.is_percent)
+        return not self.whole_table and ("{rows}" in self.query or self.takes_a_share)
 
     def evaluate(self, run: CheckRun) -> Steps[Verdicts]:
         if self.follows_rows and self.uses_time() and (time := (yield from run.target.time())):
-            return (yield from QueryTracking(self, run, time).verdicts())
+            verdicts = yield from QueryTracking(self, run, time).verdicts()
+            return {None: self.escalated(verdicts[None])}
         return (yield from super().evaluate(run))
 
     def measurements(self, run: CheckRun, time: TimeColumn | None) -> Steps[list[Measurement]]:
@@ -53,7 +53,7 @@ class Query(Counting):
         target = run.target
         if time:
             return [Measurement(target, time, {"rows": ROWS})]
-        whole = [Measurement(target, None, {"rows": ROWS})] if self.tolerated.is_percent else []
+        whole = [Measurement(target, None, {"rows": ROWS})] if self.takes_a_share else []
         return [
             Measurement(target, None, {"bad": ROWS}, scan=self.violations(target, None)),
             *whole,
@@ -64,23 +64,18 @@ class Query(Counting):
         rows = self.violations(run.target, window.period)
         if window.period:
             window.values["bad"] = 0
-            if window.values["rows"] or not (self.tolerated.is_percent or run.failure(None)):
+            if window.values["rows"] or not (self.takes_a_share or run.failure(None)):
                 (answer,) = yield from ask(Question(rows, {"bad": ROWS}))
                 window.values.update(answer[()])
             if window.values["bad"] and not window.values["rows"]:
                 del window.values["rows"]  # a query may object to an empty window
-        verdicts: Verdicts = {None: self.judge(window)}
+        verdicts: Verdicts = {None: self.judge_levels(window)}
         for _, verdict in failures(verdicts):
             yield from self.explain(run, None, verdict, rows, is_new=True)
         return verdicts
 
     def violations(self, target: Target, period: Period | None) -> Scan:
-        def filled(word: re.Match[str]) -> str:
-            if word[1] == "rows":
-                return f"(SELECT * FROM {from_clause(target.rows(period))})"
-            return target.table.sql if word[1] == "table" else target.context.environment
-
-        sql = _WORD.sub(filled, self._vetted(target.warehouse.dialect))
+        sql = placeholders.filled(self.query, target, period)
         return Scan(target.all_rows.source._replace(sql=f"{sql} AS violations"))
 
     def complaint(self) -> str:
@@ -91,8 +86,3 @@ class Query(Counting):
         plain = re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
         sql = f"violations.{name if plain else target.warehouse.dialect.quote(name)}"
         return target.table.find(name) or Column(name, Kind.OTHER, "", sql)
-
-    def _vetted(self, dialect: Dialect) -> str:
-        query = Sql(_PLACEHOLDER.sub(r"tablewatch_\1_placeholder", self.query))
-        query.node = self.query.node
-        return readonly.query(query, dialect)

@@ -134,5 +134,6 @@ def volume_anomaly(others: list[Check]) -> list[Check]:
     """What `volume_anomalies` adds, unless the table has such a check of its own."""
     from tablewatch.checks.kinds.anomaly import Anomaly
 
-    own = any(isinstance(c, Anomaly) and c.metric == "row_count" and not c.by for c in others)
+    whole = (c for c in others if isinstance(c, Anomaly) and not (c.by or c.where))
+    own = any(check.metric == "row_count" for check in whole)
     return [] if own else [Anomaly()]

@@ -17,11 +17,15 @@ class Unique(OnColumns):
 
     def violation(self, target: Target) -> Violation:
         """Its condition only selects the rows that have a key."""
-        return Violation(none_null(self.columns_of(target)))
+        columns = self.columns_of(target)
+        return self.unless_missing(target, Violation(none_null(columns)), *columns)
 
     def screen(self, target: Target, violation: Violation) -> dict[str, Aggregate]:
         keys = [*map(target.warehouse.dialect.key, self.columns_of(target)), *self._segment(target)]
-        return {"keyed": count_if(violation.condition), "keys": count_distinct(keys)}
+        distinct = count_distinct(keys)
+        if self.where or self.has_missing:
+            distinct = distinct._replace(condition=violation.condition)
+        return {"keyed": count_if(violation.condition), "keys": distinct}
 
     def bad(self, values: Values) -> int:
         return int(values["keyed"] - values["keys"])

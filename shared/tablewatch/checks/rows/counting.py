@@ -6,7 +6,7 @@ from pydantic import Field
 
 from tablewatch.checks.engine.check import Verdict, Verdicts, no_rows, passed
 from tablewatch.checks.engine.check_run import CheckRun
-from tablewatch.checks.engine.limits import Tolerance, exceeds, read_tolerance
+from tablewatch.checks.engine.limits import Tolerance, read_row_tolerance
 from tablewatch.checks.engine.scans import ROWS, GroupKey, Question, Scan, Steps, Values, ask
 from tablewatch.checks.engine.statements import from_clause
 from tablewatch.checks.engine.target import Target
@@ -26,25 +26,35 @@ class Counting(WindowCheck):
 
     metric_name = "violating_rows"
     is_rate = True
+    limits = ("tolerance",)
 
     tolerance: Scalar = Scalar("0")
-    """How many bad rows pass: a count such as 5, or a share of the window such as 0.1%."""
+    """How many bad rows pass: a count such as 5, or a share such as 0.1% or below 1%."""
     samples: Name | Annotated[list[Name], Field(min_length=1, max_length=20)] | None = None
     """Columns to show from up to five bad rows, to destinations that may see rows."""
     window_only: bool = False
     """Judge each window by itself, and do not follow its bad rows once they have left it."""
 
     def require_valid(self) -> None:
-        if not self.tolerated.is_percent and self.tolerated.amount % 1:
-            raise ValueError(f"`tolerance` counts rows; for a share, write {self.tolerance}%")
+        own, critical = self.tolerated, self._critical
+        if critical and critical.is_percent == own.is_percent and critical.amount < own.amount:
+            raise ValueError(f"`critical` must tolerate more than the warning, which is {own}")
 
     @property
     def tolerated(self) -> Tolerance:
-        return read_tolerance(self.tolerance)
+        return read_row_tolerance(self.tolerance)
+
+    @property
+    def _critical(self) -> Tolerance | None:
+        return self.critical_level.tolerated if self.critical_level else None
+
+    @property
+    def takes_a_share(self) -> bool:
+        return self.tolerated.is_percent or bool(self._critical and self._critical.is_percent)
 
     @property
     def follows_rows(self) -> bool:
-        return not (self.whole_table or self.window_only or self.tolerated.is_percent)
+        return not (self.whole_table or self.window_only or self.takes_a_share)
 
     def without_state(self) -> Self:
         """With no last verdict, no row has been judged yet."""
@@ -63,17 +73,44 @@ class Counting(WindowCheck):
     def sampled(self, target: Target, name: str) -> Column:
         return target.table.column(name)
 
+    def evaluate(self, run: CheckRun) -> Steps[Verdicts]:
+        """Bad rows may be fixed by no longer meeting `where`, which can leave no row that does."""
+        verdicts = yield from super().evaluate(run)
+        unjudged = [
+            verdict
+            for segment, verdict in verdicts.items()
+            if self.where and run.failure(segment) and verdict.status is Status.SKIPPED
+            if not verdict.details.get("rows_from")
+        ]
+        if unjudged:
+            (answer,) = yield from ask(Question(run.target.unfiltered, {"rows": ROWS}))
+            for verdict in unjudged if answer[()]["rows"] else ():
+                verdict.status, verdict.summary = Status.PASSED, "no such rows are left"
+        return verdicts
+
+    def judge_levels(self, window: Window) -> Verdict:
+        return self.escalated(self.judge(window))
+
+    def escalated(self, verdict: Verdict) -> Verdict:
+        """Compares its count with the critical level. Judging again would accept rows twice."""
+        bad, rows = int(verdict.value or 0), verdict.details.get("row_count", 0)
+        is_let_be = verdict.ending and verdict.status is not Status.FAILED
+        if (critical := self._critical) and critical.is_exceeded(bad, rows) and not is_let_be:
+            verdict.status, verdict.is_critical = Status.FAILED, True
+            verdict.limit = critical.of(rows)
+            verdict.summary += f"; over the critical limit ({critical})"
+        return verdict
+
     def judge(self, window: Window) -> Verdict:
         """`values` has `rows`, unless there is no whole to compare with."""
         bad, rows, tolerated = self.bad(window.values), window.values.get("rows"), self.tolerated
         limit, run = tolerated.of(rows or 0), window.run
         is_accepted = not window.period and run.is_accepted(window.segment)
-        if rows == 0 and not is_accepted:
+        if rows == 0 and run.target.settings.skip_empty and not is_accepted:
             return no_rows(window.scope, limit)
         accepted = 0 if window.period else self._accepted_rows(window, bad)
         bad -= accepted
-        is_share = rows and tolerated.is_percent
-        fails = exceeds(bad, rows, tolerated.amount) if rows and is_share else bad > limit
+        fails = tolerated.is_exceeded(bad, rows or 0)
         found = f"{bad:,} of {count(rows, 'row')}" if rows else count(bad, "row")
         summary = f"{found} {self.complaint()} (limit {tolerated}) {window.scope}"
         summary += f", besides {accepted:,} accepted" * bool(accepted)

@@ -1,6 +1,7 @@
 """A rule that each row keeps or breaks."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Annotated, ClassVar, NamedTuple
 
 from pydantic import Field
@@ -13,9 +14,11 @@ from tablewatch.checks.engine.time_column import Period, TimeColumn
 from tablewatch.checks.engine.window_check import Measurement, Window
 from tablewatch.checks.rows.counting import Counting, failures
 from tablewatch.checks.rows.tracking import Tracking
-from tablewatch.config.fields import Name, listed
+from tablewatch.config.fields import Name, Scalar, listed
 from tablewatch.model.errors import Failure
+from tablewatch.warehouses import readonly
 from tablewatch.warehouses.catalog import Column
+from tablewatch.warehouses.dialect import Dialect
 
 Names = Name | Annotated[list[Name], Field(min_length=1)]
 
@@ -31,6 +34,15 @@ class Violation(NamedTuple):
     missing: Failure | None = None
     """Why a part of the rule cannot be tried."""
 
+    def only_where(self, condition: str) -> "Violation":
+        """Nested, so that the rule's SQL is not tried on rows that it is not about."""
+
+        def limited(sql: str) -> str:
+            return f"CASE WHEN {condition} THEN ({sql}) ELSE FALSE END"
+
+        parts = {name: limited(part) for name, part in self.parts.items()}
+        return self._replace(condition=limited(self.condition), parts=parts)
+
 
 class RowRule(Counting):
     compares_rows: ClassVar[bool] = False
@@ -38,6 +50,21 @@ class RowRule(Counting):
 
     def violation(self, target: Target) -> Violation:
         raise NotImplementedError
+
+    def violation_where(self, target: Target) -> Violation:
+        """With the check's `where` in its condition, for a table that is not `narrowed`."""
+        violation, dialect = self.violation(target), target.warehouse.dialect
+        if not self.where:
+            return violation
+        return violation.only_where(readonly.expression(self.where, dialect))
+
+    def narrowed(self, target: Target) -> Target:
+        """A rule that follows rows looks at all of them: an UPDATE can move one in or out."""
+        return target if self.follows_rows and target.time_column else super().narrowed(target)
+
+    def why_always_read(self, dialect: Dialect) -> str | None:
+        where = self.where and readonly.expression(self.where, dialect)
+        return where and readonly.outside_input(where, dialect.name)
 
     def is_stable(self, target: Target) -> bool:
         """False if an old row can turn bad by itself, as time passes or another table changes."""
@@ -67,7 +94,8 @@ class RowRule(Counting):
 
     def evaluate(self, run: CheckRun) -> Steps[Verdicts]:
         if self.follows_rows and (time := (yield from run.target.time())):
-            return (yield from Tracking(self, run, time).verdicts())
+            verdicts = yield from Tracking(self, run, time).verdicts()
+            return {segment: self.escalated(verdict) for segment, verdict in verdicts.items()}
         return (yield from super().evaluate(run))
 
     def measurements(self, run: CheckRun, time: TimeColumn | None) -> Steps[list[Measurement]]:
@@ -78,7 +106,7 @@ class RowRule(Counting):
 
     def judge_all(self, run: CheckRun, windows: list[Window]) -> Steps[Verdicts]:
         verdicts, violation = (
-            {w.segment: self.judge(w) for w in windows},
+            {w.segment: self.judge_levels(w) for w in windows},
             self.violation(run.target),
         )
         explanations = []
@@ -125,7 +153,57 @@ def existing_columns(
     return columns, missing
 
 
-class OnColumns(RowRule):
+class OnValues(RowRule):
+    """A rule about the values of some columns. It treats a missing value as it does a null."""
+
+    missing: Annotated[list[Scalar | None], Field(min_length=1)] | None = None
+    """Values that count as null, such as N/A or the empty text."""
+    missing_regex: Name | None = None
+    """A value in which this regular expression is found counts as null."""
+
+    @property
+    def has_missing(self) -> bool:
+        return bool(self.missing or self.missing_regex)
+
+    def is_missing(self, target: Target, column: Column) -> str:
+        dialect, values = target.warehouse.dialect, []
+        for value in (value for value in self.missing or () if value is not None):
+            with suppress(Failure):  # one list may serve columns of several types
+                values.append(dialect.value(value, column, target.settings.zone))
+        ways = [f"{column.sql} IS NULL"]
+        if values:
+            ways.append(f"{dialect.comparable(column)} IN ({', '.join(values)})")
+        if self.missing_regex:
+            ways.append(dialect.matches(dialect.text(column), self.missing_regex))
+        return " OR ".join(ways)
+
+    def unless_missing(self, target: Target, violation: Violation, *columns: Column) -> Violation:
+        if not self.has_missing:
+            return violation
+        missing = " OR ".join(self.is_missing(target, column) for column in columns)
+        return violation.only_where(f"NOT ({missing})")
+
+
+class OnColumn(OnValues):
+    """A rule about each value of one column."""
+
+    column: Name
+    """The column to check."""
+
+    @property
+    def subject(self) -> str:
+        return self.column
+
+    def is_bad(self, target: Target, column: Column) -> str:
+        """A condition that no null meets."""
+        raise NotImplementedError
+
+    def violation(self, target: Target) -> Violation:
+        column = target.table.column(self.column)
+        return self.unless_missing(target, Violation(self.is_bad(target, column)), column)
+
+
+class OnColumns(OnValues):
     """A rule about one column, or about several together."""
 
     shorthand = "columns"

@@ -63,7 +63,7 @@ class Tracking:
         self._run = run
         self._target = run.target
         self._time = time
-        self._violation = rule.violation(run.target)
+        self._violation = rule.violation_where(run.target)
         self._tolerated = int(rule.tolerated.amount)
         self._is_restarted = False
         self._state = state = self._prepared_state()

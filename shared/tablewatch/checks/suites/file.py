@@ -20,7 +20,7 @@ from tablewatch.warehouses.dialect import Dialect
 LAYER_KEY = re.compile(r"(.+)_(tables|null_columns)")
 _SETTINGS = (
     *("time_column", "time_format", "where"),
-    *("corrupt_when", "null_columns", "volume_anomalies"),
+    *("corrupt_when", "null_columns", "volume_anomalies", "skip_empty"),
 )
 
 
@@ -46,6 +46,8 @@ class _TableKeys(Timing):
     """The limits of the standard checks, and the window."""
     volume_anomalies: bool = False
     """Whether to look for anomalies in the number of rows."""
+    skip_empty: bool = True
+    """With false, a table or window without rows is judged: it has no bad rows, and 0% of them."""
 
 
 class TableEntry(Owned, _TableKeys):
@@ -164,17 +166,11 @@ def _checks(nodes: list[Node], dialect: Dialect, known: dict[object, Check]) -> 
     """Large suites repeat the same few checks, so each is decoded once."""
     checks = []
     for node in nodes:
-        if (content := _content(node)) not in known:
+        if (content := node.content()) not in known:
             known[content] = decode_check(node)
             known[content].vet(dialect)
         checks.append(known[content])
     return checks
-
-
-def _content(node: Node) -> object:
-    if isinstance(node.value, dict):
-        return "mapping", *((key, _content(child)) for key, child in node.value.items())
-    return ("list", *map(_content, node.value)) if isinstance(node.value, list) else node.value
 
 
 def _layer_rules(layers: dict[str, Node], environment: str) -> list[Rule]:

@@ -21,7 +21,7 @@ from tablewatch.model.schedule import Schedule
 from tablewatch.store.formats import reading
 
 _HISTORY = struct.Struct("<Id??")
-_LATER_OPTIONS = {"window_only"}
+_LATER_OPTIONS = {"window_only", "invert", "allow_future", "exact_names", "exact_types"}
 
 
 class _Segments(msgspec.Struct):
