@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import cast
 
-from tablewatch.config.settings import load_settings
+from tablewatch.config.settings import Settings, load_settings
 from tablewatch.credentials import Fetch, Secrets
 from tablewatch.deployment import Deployment
 from tablewatch.model.units import Listing
@@ -22,9 +22,10 @@ MONITORS = {
 
 
 def deployment(
-    config: Path, environment: str, store: Store, fetch: Fetch, duckdb: Path | None = None
+    config: Path | None, environment: str, store: Store, fetch: Fetch, duckdb: Path | None = None
 ) -> Deployment:
-    settings, secrets = load_settings(config, environment), Secrets(environment, fetch)
+    settings = load_settings(config, environment) if config else Settings()
+    config, secrets = config or Path("config"), Secrets(environment, fetch)
     connections = Connections(settings.connections, secrets, duckdb)
     return Deployment(environment, config, settings, secrets, connections, Journal(store))
 

@@ -48,6 +48,8 @@ class Options:
     duckdb: Path | None = None
     send: bool = False
     if_changed: bool = False
+    reads_settings: bool = True
+    """False to run as if the config folder had no settings."""
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property
@@ -95,7 +97,8 @@ class Options:
         from tablewatch import wiring  # it loads pydantic, which commands without a config skip
 
         fetch = self.deployed.fetch if self.deployed else from_variables
-        return wiring.deployment(self.folder, self.environment, self.store, fetch, self.duckdb)
+        folder = self.folder if self.reads_settings else None
+        return wiring.deployment(folder, self.environment, self.store, fetch, self.duckdb)
 
     def units(self, monitor: str, files: Sequence[Path] = ()) -> list[Unit]:
         """Raises every problem at once, before anything runs."""

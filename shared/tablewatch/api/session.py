@@ -1,7 +1,8 @@
 """Runs units on this machine, from the store to the destinations."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from time import sleep
 from typing import TYPE_CHECKING
@@ -128,7 +129,8 @@ class Session:
             return
         if options.stack and options.now:
             raise BadInput("--now cannot be used to commit to a stack")
-        report = self._in_turn(unit) if options.stack else self._pipeline.run(unit, options.time)
+        waits = options.stack or unit.part
+        report = self._in_turn(unit) if waits else self._pipeline.run(unit, options.time)
         self._report(report, unit.id.name)
         if report.superseded or report.too_early:
             why = f"{unit.id.name} has a run at or after this time"
@@ -139,11 +141,17 @@ class Session:
 
     def _in_turn(self, unit: Unit) -> Report:
         """No tick would make up for this run, so it waits for another that is at work."""
+        time = self.options.time
         for _ in range(_TRIES_FOR_A_TURN):
-            with suppress(Conflict):
-                return self._pipeline.run(unit, self.options.time)
-            sleep(2)
-        return self._pipeline.run(unit, self.options.time)
+            try:
+                report = self._pipeline.run(unit, time)
+            except Conflict:
+                sleep(2)
+                continue
+            if not (report.superseded and unit.part) or self.options.now:
+                return report
+            time = datetime.now(UTC)  # a run of other tables started later, but went first
+        return self._pipeline.run(unit, time)
 
     def _report(self, report: Report, unit: str) -> None:
         for failure in report.troubles:

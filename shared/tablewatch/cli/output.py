@@ -1,7 +1,6 @@
 """Tables, JSON and progress on a terminal, and the files that commands write."""
 
 import sys
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from time import monotonic
@@ -9,10 +8,12 @@ from time import monotonic
 import click
 import msgspec
 
+from tablewatch.api.outcome import HEADER, table_rows, verdict_counts
 from tablewatch.cli import complain, tolerating_closed_output
 from tablewatch.model.errors import BadInput, Failure
 from tablewatch.model.findings import Finding, Status
-from tablewatch.model.words import one_line, tally
+from tablewatch.model.results import Result
+from tablewatch.model.words import aligned, one_line
 from tablewatch.notify.message import Kind, Message
 from tablewatch.notify.text import plain_text
 
@@ -23,7 +24,6 @@ _COLOURS = {
     Status.PASSED: "green",
 }
 _KIND_COLOURS = {Kind.FAILURE: "red", Kind.ERROR: "magenta", Kind.RESOLVED: "green"}
-_SHORT_LIST = 40
 
 
 def print_json(document: Mapping[str, object]) -> None:
@@ -47,26 +47,18 @@ def write_file(path: Path, text: str) -> None:
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """Aligned, and one line to a row so that it can be searched. Statuses are coloured."""
-    cells = [[one_line(cell) for cell in row] for row in (header, *rows)]
-    widths = [min(max(map(len, column)), 48) for column in zip(*cells, strict=True)]
     lines = []
-    for row in cells:
-        padded = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
-        if row[0] in _COLOURS:
-            padded[0] = click.style(padded[0], fg=_COLOURS[Status(row[0])])
+    for padded in aligned([header, *rows]):
+        if (status := padded[0].rstrip()) in _COLOURS:
+            padded[0] = click.style(padded[0], fg=_COLOURS[Status(status)])
         lines.append("  ".join(padded).rstrip())
     click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))
 
 
-def print_findings(title: str, findings: Sequence[Finding], everything: bool) -> None:
-    """Worst first. A long list leaves out what is well, unless `everything` is asked for."""
-    shown = [f for f in findings if f.failing or everything or len(findings) <= _SHORT_LIST]
-    shown.sort(key=lambda finding: list(_COLOURS).index(finding.status))
-    if shown:
-        print_table(("STATUS", "TABLE", "CHECK", "DETAIL"), [_row(finding) for finding in shown])
-    counts = Counter(finding.status for finding in findings)
-    verdicts = tally({status: counts[status] for status in reversed(_COLOURS)})
-    click.secho(f"{one_line(title)}: {verdicts or 'nothing to check'}\n", bold=True)
+def print_results(title: str, results: Sequence[Result], everything: bool) -> None:
+    if rows := table_rows(results, everything):
+        print_table(HEADER, rows)
+    click.secho(f"{one_line(title)}: {verdict_counts(results)}\n", bold=True)
 
 
 def print_errors(findings: Sequence[Finding]) -> None:
@@ -96,10 +88,6 @@ def message_as_json(message: Message) -> dict[str, object]:
 def detail(finding: Finding) -> str:
     cause = finding.private if finding.status is Status.ERROR else ()
     return ": ".join((finding.summary, *cause))
-
-
-def _row(finding: Finding) -> tuple[str, ...]:
-    return finding.status, finding.key.place, finding.key.check, detail(finding)
 
 
 class ProgressLine:

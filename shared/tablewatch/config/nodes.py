@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Set
+from datetime import timedelta
+from enum import Enum
 from pathlib import Path
 from types import NoneType
 from typing import NamedTuple, cast
@@ -36,9 +38,11 @@ class Node(Struct, gc=False):
     value: str | list[Node] | dict[str, Node] | None
     source: str
     line: int
+    """0 for a value that was given in Python, whose `source` says where in it."""
 
     def error(self, cause: str) -> BadInput:
-        return BadInput(f"{self.source}:{self.line}: {cause}")
+        line = f":{self.line}" if self.line else ""
+        return BadInput(f"{self.source}{line}: {cause}")
 
     def holding(self, value: str | list[Node] | dict[str, Node] | None) -> Node:
         """A node with another value, whose errors point at this node's line."""
@@ -92,6 +96,30 @@ def parse(data: bytes, source: str, *, is_json: bool = False) -> Node:
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise BadInput(f"{source}:{line}: {error.reason}; save the file as UTF-8") from None
+
+
+def from_python(value: object, source: str, depth: int = 0) -> Node:
+    """Dicts, lists and single values, as if they had been read from a file."""
+    node = Node(None, source, 0)
+    if depth > MAX_DEPTH:
+        raise node.error(_TOO_DEEP)
+    if isinstance(value, Enum):
+        value = value.value
+    if isinstance(value, Mapping):
+        node.value = {
+            str(k): from_python(v, f"{source}[{k!r}]", depth + 1) for k, v in value.items()
+        }
+    elif isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        # A set's order differs between processes, and would read as an edit to the check.
+        items = sorted(value, key=str) if isinstance(value, Set) else value
+        node.value = [from_python(v, f"{source}[{n}]", depth + 1) for n, v in enumerate(items)]
+    elif isinstance(value, timedelta):
+        node.value = f"{value.total_seconds():.0f}s"
+    elif callable(value) or isinstance(value, bytes):
+        raise node.error(f"a config cannot hold a {type(value).__name__}")
+    elif value is not None:
+        node.value = str(value).lower() if isinstance(value, bool) else str(value)
+    return node
 
 
 def _require_json(text: str, source: str) -> None:

@@ -53,7 +53,7 @@ class Credential:
         is_plain = kind.plain_field and not self.text.startswith("{")
         fields = {str(kind.plain_field): self.text} if is_plain else self.fields()
         try:
-            return kind.model_validate({key: value for key, value in fields.items() if value})
+            return kind.from_fields({key: value for key, value in fields.items() if value})
         except ValidationError as invalid:
             error = invalid.errors(include_input=False)[0]
         key = error["loc"][0]

@@ -98,6 +98,8 @@ class Commit(Struct, kw_only=True):
     lineage: dict[str, str] = {}
     """A blob for each scope."""
     scheduled: bool = True
+    parts: list[str] = []
+    """If the runs for `time` have covered only some parts of the unit, which."""
     retired: bool = False
     retry_at: datetime | None = None
     """When to run again without waiting for the schedule, after an error that may pass."""

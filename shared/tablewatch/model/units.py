@@ -135,6 +135,8 @@ class Unit(ABC):
     """False where the unit's own memory tells a repeated or late run from a new one."""
     scheduled: bool = True
     """False for a unit that is in no config, so that its absence there does not retire it."""
+    part: str = ""
+    """Names the part of the unit that this run covers, where that is not all of it."""
     lists_units: bool = False
     """True where its memory defines other units, which must then be listed after it has run."""
     renamed_from: Collection[str] = ()

@@ -55,6 +55,13 @@ def moment(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
+def aligned(rows: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Each cell on one line, padded to the width of its column. A very long one sticks out."""
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [min(max(map(len, column)), 48) for column in zip(*cells, strict=True)]
+    return [[cell.ljust(width) for cell, width in zip(row, widths, strict=True)] for row in cells]
+
+
 def one_line(text: str) -> str:
     """Users' text with nothing in it that could start a line or steer a terminal."""
     if text.isprintable():

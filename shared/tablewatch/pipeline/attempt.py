@@ -89,6 +89,9 @@ class Attempt:
         """Whether a run at or after `due` is already committed."""
         if not (self._unit.ordered_by_time and self.head):
             return False
+        done = self.head.value.parts
+        if self.head.value.time == due and done and self._unit.part not in done:
+            return False
         return self.head.value.time >= due and not self._is_mistaken(self.head.value.time)
 
     def explain(self, damage: DamagedState) -> tuple[DamagedState, dict[str, list[str]]]:
@@ -207,6 +210,7 @@ class Attempt:
             retries = (previous.retries if previous else 0) + 1
             retry_at = time + min(_FIRST_RETRY * 2 ** min(retries - 1, 20), longest)
         just_retired = retired and not (previous and previous.retired)
+        parts = previous.parts if previous and previous.time == time else []
         return Commit(
             unit=entry.unit,
             number=entry.number,
@@ -218,6 +222,7 @@ class Attempt:
             lineage={} if retired else self._lineage(previous, observation.lineage),
             scheduled=self._unit.scheduled,
             retired=retired,
+            parts=[*parts, self._unit.part] if self._unit.part else [],
             retry_at=retry_at,
             retries=retries,
             definition=self._unit.definition,

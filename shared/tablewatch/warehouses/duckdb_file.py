@@ -23,7 +23,7 @@ from tablewatch.warehouses.dialects.duckdb import DuckDBDialect
 _POLL_SECONDS = 0.02
 # DuckDB keeps every block that it has read until it reaches its limit, so the limit starts low.
 # The first statement that needs more lifts it.
-_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "TimeZone": "UTC",
     "memory_limit": "192MB",
@@ -38,7 +38,36 @@ class FileChanged(Exception):
 
 
 def connect(path: str, read_only: bool) -> Connection:
-    return duckdb.connect(path, read_only=read_only, config=_SETTINGS)
+    return _connect(path, read_only)[0]
+
+
+def _connect(path: str, read_only: bool) -> tuple[Connection, bool]:
+    """Also says whether the program that uses us as a library had the file open already.
+
+    DuckDB then accepts only the settings that it was opened with, so the usual ones are tried.
+    """
+    try:
+        return duckdb.connect(path, read_only=read_only, config=SETTINGS), False
+    except duckdb.ConnectionException as refusal:
+        if "different configuration" in str(refusal):
+            for mode in (False, True):
+                with suppress(duckdb.ConnectionException):
+                    return duckdb.connect(path, read_only=mode), True
+        raise
+
+
+def give_up_lock(path: str) -> None:
+    """Closing any descriptor of a file drops all of the process's POSIX locks on it."""
+    with suppress(OSError):
+        os.close(os.open(path, os.O_RDONLY))
+
+
+def file_version(path: str) -> tuple[int, int, int] | None:
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 class Cursor(NamedTuple):
@@ -58,6 +87,7 @@ class File:
         self._version: object = None
         self._resources = ExitStack()
         self._has_memory_limit = True
+        self._is_borrowed = False
         self._calls: dict[Connection, Callable[[], bool]] = {}
 
     @contextmanager
@@ -80,7 +110,10 @@ class File:
             if self._has_changed():
                 self._close()
             self._database = self._database or self._open()
-            return Cursor(self._database.cursor(), self._database)
+            driver = self._database.cursor()
+            if self._is_borrowed:
+                driver.execute("SET SESSION TimeZone = 'UTC'; BEGIN TRANSACTION READ ONLY")
+            return Cursor(driver, self._database)
 
     def call(self, cursor: Cursor, action: Callable[[], T], stop: Callable[[], bool]) -> T:
         """Interrupts the action once `stop` is true. Raises `FileChanged`."""
@@ -115,14 +148,18 @@ class File:
                 self._has_memory_limit = False
 
     def _open(self) -> Connection:
-        database = self._resources.enter_context(connect(self._path, read_only=True))
-        self._version, self._has_memory_limit = self._current_version(), True
-        # Closing any descriptor of a file drops all of the process's POSIX locks on it.
-        with suppress(OSError):
-            os.close(os.open(self._path, os.O_RDONLY))
+        database = self._connect()
         closed = Event()
         self._resources.callback(closed.set)
         Thread(target=self._supervise, args=[closed], daemon=True).start()
+        return database
+
+    def _connect(self) -> Connection:
+        database, self._is_borrowed = _connect(self._path, read_only=True)
+        self._resources.enter_context(database)
+        self._version, self._has_memory_limit = self._current_version(), not self._is_borrowed
+        if not self._is_borrowed:
+            give_up_lock(self._path)
         return database
 
     def _close(self) -> None:
@@ -146,11 +183,8 @@ class File:
         return self._database is not None and self._current_version() != self._version
 
     def _current_version(self) -> object:
-        try:
-            status = Path(self._path).stat()
-        except OSError:
-            return None
-        return status.st_ino, status.st_size, status.st_mtime_ns
+        """Within one process, DuckDB's own transactions keep reads apart from writes."""
+        return None if self._is_borrowed else file_version(self._path)
 
 
 _files: dict[Path, File] = {}

@@ -1,7 +1,10 @@
 """Accepts users' SQL only when it is one expression, or one query, that changes nothing."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
+from threading import get_ident
 
 from tablewatch.config.fields import Sql
 from tablewatch.model.errors import Failure
@@ -31,20 +34,34 @@ def _from_config(sql: Sql, dialect: Dialect, whole_query: bool) -> str:
         raise sql.node.error(failure.cause) from None
 
 
-@cache
-def enclosed(text: str, dialect: str, whole_query: bool) -> str:
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """sqlglot's warnings quote the SQL. Those of the host program's other threads still pass."""
     import logging
 
+    def is_not_ours(record: logging.LogRecord) -> bool:
+        return get_ident() != thread
+
+    logger, thread = logging.getLogger("sqlglot"), get_ident()
+    logger.addFilter(is_not_ours)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_not_ours)
+
+
+@cache
+def enclosed(text: str, dialect: str, whole_query: bool) -> str:
     import sqlglot
     from sqlglot import exp
 
-    logging.getLogger("sqlglot").setLevel(logging.ERROR)  # its warnings quote the SQL
     wanted = "one read-only query" if whole_query else "one read-only expression"
     try:
         tokens = sqlglot.tokenize(text, read=dialect)
         while tokens and tokens[-1].token_type is sqlglot.TokenType.SEMICOLON:
             text = text[: tokens.pop().start]
-        trees = sqlglot.parse(text, read=dialect)
+        with _quietly():
+            trees = sqlglot.parse(text, read=dialect)
     except sqlglot.ParseError as error:
         near = "".join(f" near `{e['highlight']}`" for e in error.errors[:1])
         raise Failure(f"the SQL must be {wanted}, but does not parse{near}") from None
@@ -64,7 +81,8 @@ def outside_input(text: str, dialect: str, own_tables: tuple[str, ...] = ()) -> 
     from sqlglot import exp
 
     try:
-        tree = sqlglot.parse_one(text, read=dialect)
+        with _quietly():
+            tree = sqlglot.parse_one(text, read=dialect)
     except sqlglot.errors.SqlglotError:
         return "its SQL does not parse"
     named = {*own_tables, *(cte.alias.lower() for cte in tree.find_all(exp.CTE))}

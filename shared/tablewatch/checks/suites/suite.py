@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from msgspec import Struct
 
 from tablewatch.checks.engine.planner import Planner
 from tablewatch.checks.engine.state import StoredCheck, SuiteState, TableFacts
 from tablewatch.checks.engine.target import RunContext
+from tablewatch.checks.suites.chosen import ChosenTables
 from tablewatch.checks.suites.file import Rules, SuiteFile, decode_suite, rules_of
 from tablewatch.checks.suites.lineage import lineage
 from tablewatch.checks.suites.selection import Sightings
@@ -61,6 +62,7 @@ class Suite(Unit):
         self.bundle = file.bundle_name or name
         self.file = file
         self.rules = rules
+        self.chosen = ChosenTables(())
         self.connection = connection
         self.environment = deployment.environment
         self.other_connections = {
@@ -75,6 +77,8 @@ class Suite(Unit):
             warehouse = suite_run.warehouse
             suite_run.decide(Planner(warehouse, run.deadline, run.progress))
         findings, removed = suite_run.conclude()
+        if self.part and not (findings or removed):
+            return
         catalog = self.catalog if warehouse.has_catalogs else None
         for finding in findings:
             if finding.failing:
@@ -90,6 +94,11 @@ class Suite(Unit):
             lineage=lineage(suite_run.selection, self.rules, catalog),
             retry=suite_run.retry,
         )
+
+    def limited_to(self, tables: ChosenTables) -> Self:
+        """Its runs leave the other tables' incidents and state as they are."""
+        self.chosen, self.part = tables, str(tables)
+        return self
 
     def exports(self) -> list[Export]:
         if not (self.file.results_table and self.has_state):

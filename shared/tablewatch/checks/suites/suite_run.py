@@ -45,9 +45,11 @@ class SuiteRun:
         catalog = read_catalog(warehouse, suite.catalog, suite.rules, context.deadline)
         self.selection = Selection(suite.rules, catalog, sightings or {}, warehouse.is_internal)
         self._tables: list[tuple[Selected, TableSettings, list[Check]]] = []
+        self._not_chosen: list[tuple[Selected, TableSettings, list[Check]]] = []
         for selected in self.selection:
             settings = selected.settings(suite.rules.defaults, suite.owner)
-            self._tables.append((selected, settings, selected.checks(settings)))
+            tables = self._tables if selected.name in suite.chosen else self._not_chosen
+            tables.append((selected, settings, selected.checks(settings)))
         # Versions are read first, so that a change during the run shows as one in the next.
         found = [selected.table for selected, *_ in self._tables]
         self._versions = warehouse.versions([table for table in found if isinstance(table, Table)])
@@ -97,7 +99,10 @@ class SuiteRun:
                     run.incidents = open_of[key]
                 run.acceptances = accepted_of.get(key, run.acceptances)
                 self.checks.append(run)
-        unread = (name for name in by_table if self.selection.why_unread(name))
+        if not isinstance(stored, Iterable):
+            for selected, settings, checks in self._not_chosen:
+                by_table[selected.name] += stored.checks_of(selected.name, checks, settings)
+        unread = (name for name in by_table if self._is_unread(name))
         self._unread = [each for name in unread for each in by_table[name]]
         return self.checks
 
@@ -112,14 +117,16 @@ class SuiteRun:
             if isinstance(selected.table, Failure) and selected.named and not checks
         ]
         for pattern, (rule, failure) in self.selection.idle.items():
-            errors.append(_not_found(pattern, failure, rule.owned.owner(self.suite.owner)))
+            if pattern in self.suite.chosen:
+                errors.append(_not_found(pattern, failure, rule.owned.owner(self.suite.owner)))
         return errors
 
     def conclude(self) -> tuple[list[Finding], list[Key]]:
         """The findings, and the keys of the incidents about what is no longer checked."""
         findings = [finding for run in self.checks for finding in run.findings()]
         findings += self.selection_errors()
-        unreported = self._incidents.keys() - {self.suite.whole}
+        unreported = {key for key in self._incidents if key.table in self.suite.chosen}
+        unreported.discard(self.suite.whole)
         unreported -= {finding.key for finding in findings} if unreported else set()
         if not unreported:
             return findings, []
@@ -155,6 +162,9 @@ class SuiteRun:
         """How many tables were read, and how many were left unread since they had not changed."""
         read = {run.key.table for run in self.checks if run.was_read}
         return len(read), len({run.key.table for run in self.checks if run.unchanged} - read)
+
+    def _is_unread(self, table: str) -> bool:
+        return table not in self.suite.chosen or bool(self.selection.why_unread(table))
 
     def _target(self, table: Table, settings: TableSettings) -> Target:
         return Target(table, settings, self.warehouse, self.context, self._versions[table.sql])
