@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from tablewatch.config.settings import Settings, load_settings
 from tablewatch.credentials import Fetch, Secrets
@@ -12,6 +12,9 @@ from tablewatch.model.units import Listing
 from tablewatch.store.base import Store
 from tablewatch.store.journal import Journal
 from tablewatch.warehouses.connections import Connections
+
+if TYPE_CHECKING:
+    from tablewatch.warehouses.inputs.database import InputDatabase
 
 MONITORS = {
     "checks": "tablewatch.checks.suites.suite",
@@ -22,11 +25,15 @@ MONITORS = {
 
 
 def deployment(
-    config: Path | None, environment: str, store: Store, fetch: Fetch, duckdb: Path | None = None
+    config: Path | None,
+    environment: str,
+    store: Store,
+    fetch: Fetch,
+    stand_in: "Path | InputDatabase | None" = None,
 ) -> Deployment:
     settings = load_settings(config, environment) if config else Settings()
     config, secrets = config or Path("config"), Secrets(environment, fetch)
-    connections = Connections(settings.connections, secrets, duckdb)
+    connections = Connections(settings.connections, secrets, stand_in)
     return Deployment(environment, config, settings, secrets, connections, Journal(store))
 
 

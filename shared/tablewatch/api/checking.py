@@ -22,6 +22,9 @@ AnyPath = str | PathLike[str]
 def check(
     suite: AnyPath | Mapping[str, Any] | None = None,
     *,
+    files: AnyPath | Iterable[AnyPath] | Mapping[str, AnyPath] = (),
+    frames: Mapping[str, object] | None = None,
+    csv_options: Mapping[str, object] | None = None,
     duckdb: AnyPath | None = None,
     config: AnyPath | None = None,
     env: str | None = None,
@@ -38,7 +41,11 @@ def check(
 
     Args:
         suite: A suite's file, or the same content as a dict. By default, every suite in `config`.
-        duckdb: A DuckDB file that stands in for every connection.
+        files: Parquet, CSV or JSON Lines files, or globs. Each is the table `main.<stem>`, unless
+            a dict gives it a name. They stand in for every connection.
+        frames: pandas, Polars or Arrow frames by name, such as `orders` for `main.orders`.
+        csv_options: Options of DuckDB's `read_csv`, such as `{"decimal_separator": ","}`.
+        duckdb: A DuckDB file that stands in for every connection, beside any files and frames.
         config: The folder with `settings.yml`. By default `config`, where one is needed.
         env: The environment. By default `dev`.
         now: The time to run for. One without a zone is UTC. By default, the present.
@@ -63,6 +70,7 @@ def check(
         time = None if now is None else instant(str(now))
     except ValueError as mistake:
         raise BadInput(f"`now`: {mistake}") from None
+    inputs = [*_named(files), *_named(frames)]
     options = Options(
         config=None if config is None else Path(config),
         env=environment,
@@ -71,11 +79,12 @@ def check(
         duckdb=None if duckdb is None else Path(duckdb),
         send=send,
         # The host program's own `config` folder is none of our business.
-        reads_settings=config is not None or suite is None or send or duckdb is None,
+        reads_settings=config is not None or suite is None or send or not (duckdb or inputs),
     )
     given = suite if isinstance(suite, Mapping) else [] if suite is None else [Path(suite)]
     globs = [tables] if isinstance(tables, str) else list(tables)
-    return run_checks(Session(options), given, globs, least)
+    with options.reading(inputs, csv_options or {}):
+        return run_checks(Session(options), given, globs, least)
 
 
 def run_checks(
@@ -96,6 +105,15 @@ def run_checks(
     session.finish_sending()
     troubles = [f"{about}: {failure.cause}" for about, failure in session.troubles]
     return Outcome(session.results, troubles, session.notes, fail_on)
+
+
+def _named(given: object) -> list[tuple[str | None, object]]:
+    if isinstance(given, Mapping):
+        return [(str(name), value) for name, value in given.items()]
+    # A frame can be iterated too, but gives the names of its columns.
+    if isinstance(given, Iterable) and not (isinstance(given, str) or hasattr(given, "columns")):
+        return [(None, value) for value in given]
+    return [] if given is None else [(None, given)]
 
 
 def _from_mapping(session: Session, content: Mapping[str, Any]) -> list[Unit]:

@@ -1,7 +1,8 @@
 """What a caller has chosen, on the command line or in Python, and what that adds up to."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from tablewatch.deployment import Deployment
     from tablewatch.pipeline.attempt import Attempt
     from tablewatch.stack import Stack
+    from tablewatch.warehouses.inputs.database import InputDatabase
 
 
 def instant(text: str) -> datetime:
@@ -46,6 +48,7 @@ class Options:
     """None to read and store nothing."""
     stack: str | None = None
     duckdb: Path | None = None
+    inputs: "InputDatabase | None" = None
     send: bool = False
     if_changed: bool = False
     reads_settings: bool = True
@@ -98,7 +101,25 @@ class Options:
 
         fetch = self.deployed.fetch if self.deployed else from_variables
         folder = self.folder if self.reads_settings else None
-        return wiring.deployment(folder, self.environment, self.store, fetch, self.duckdb)
+        return wiring.deployment(
+            folder, self.environment, self.store, fetch, self.inputs or self.duckdb
+        )
+
+    @contextmanager
+    def reading(
+        self, inputs: Sequence[tuple[str | None, object]], csv_options: Mapping[str, object]
+    ) -> Iterator[None]:
+        """Meanwhile these files and frames, each with any name, stand in for every connection."""
+        if not inputs:
+            yield
+            return
+        from tablewatch.warehouses.inputs.database import InputDatabase
+
+        self.inputs = InputDatabase(inputs, csv_options, self.duckdb)
+        if not self.send:  # otherwise a file that has not come is something to alert on
+            self.inputs.require_files()
+        with self.inputs.in_use():
+            yield
 
     def units(self, monitor: str, files: Sequence[Path] = ()) -> list[Unit]:
         """Raises every problem at once, before anything runs."""

@@ -52,6 +52,7 @@ class Warehouse(ABC, Generic[Options]):
     options_type: ClassVar[type[ConnectionOptions]]
     dialect: ClassVar[Dialect]
     has_catalogs: ClassVar[bool] = True
+    can_write: ClassVar[bool] = True
     tables_per_statement: ClassVar[int] = 16
     max_statement_bytes: ClassVar[int] = 900_000
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from fnmatch import translate
 from functools import cache, cached_property
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from tablewatch.model.errors import Failure, nearest
 
@@ -32,6 +32,7 @@ class Kind(StrEnum):
 
 NUMBERS = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT)
 TIMES = (Kind.DATE, Kind.TIMESTAMP, Kind.INSTANT)
+NO_TYPE = '"NULL"'
 
 
 class Column(NamedTuple):
@@ -41,6 +42,11 @@ class Column(NamedTuple):
     native: str
     """The engine's own name for the type."""
     sql: str
+
+    @property
+    def has_no_type(self) -> bool:
+        """True for a file's or a frame's column that holds only nulls."""
+        return self.native == NO_TYPE
 
 
 class Names(Generic[T]):
@@ -79,6 +85,18 @@ class Version(NamedTuple):
     rows_are_exact: bool = False
 
 
+class Shortcuts(Protocol):
+    """Quicker ways to count among all rows of one table. Each gives a subquery of one number."""
+
+    @property
+    def table(self) -> str: ...
+
+    def count(self, condition: str, only_column: str | None) -> str:
+        """`only_column` is the one column that the condition reads, if that is known."""
+
+    def count_distinct(self, column: str) -> str | None: ...
+
+
 @dataclass(frozen=True)
 class Table:
     schema: str
@@ -97,6 +115,13 @@ class Table:
         default=lambda column, path: None, compare=False
     )
     """Finds a field by its path within a column."""
+    unreadable: Failure | None = field(default=None, compare=False)
+    """Why it has neither columns nor rows, as for a damaged file."""
+    types_are_inferred: bool = False
+    """Whether its columns' types come from their values, and so can differ with each load."""
+    explain: Callable[[Failure], Failure] = field(default=lambda failure: failure, compare=False)
+    """Adds to a check's error what the engine knows of its cause."""
+    shortcuts: Shortcuts | None = field(default=None, compare=False)
 
     def find(self, name: str) -> Column | None:
         if column := self._names.get(name):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tablewatch.config.decoding import decode, unknown_word
 from tablewatch.config.nodes import Node
@@ -12,6 +12,9 @@ from tablewatch.config.plugins import Plugins
 from tablewatch.credentials import Secret, Secrets
 from tablewatch.model.log import UnitId
 from tablewatch.warehouses.base import ConnectionOptions, Warehouse
+
+if TYPE_CHECKING:
+    from tablewatch.warehouses.inputs.database import InputDatabase
 
 _DEMO_FILE = "tablewatch-demo.duckdb"
 
@@ -47,22 +50,29 @@ class Connection:
 
 
 class Connections:
-    def __init__(self, section: dict[str, Node], secrets: Secrets, stand_in: Path | None) -> None:
-        """`stand_in` is a DuckDB file that takes the place of every connection."""
+    def __init__(
+        self, section: dict[str, Node], secrets: Secrets, stand_in: "Path | InputDatabase | None"
+    ) -> None:
+        """`stand_in`, a DuckDB file or other inputs, takes the place of every connection."""
         self.declared = {name: _connection(name, node, secrets) for name, node in section.items()}
         self._stand_in = None
-        if stand_in:
+        if isinstance(stand_in, Path):
             from tablewatch.warehouses.duckdb import DuckDB, DuckDBOptions
 
             options = DuckDBOptions(path=str(stand_in))
             self._stand_in = Connection("duckdb", DuckDB, options, secrets)
+        elif stand_in:
+            from tablewatch.warehouses.inputs.engine import connection_to
+
+            self._stand_in = connection_to(stand_in, secrets)
 
     def find(self, name: str | None, node: Node) -> Connection:
         """The connection that a file asks for. If there is only one, `name` may be None."""
         if self._stand_in:
             return self._stand_in
         if not self.declared:
-            raise node.error("there is no connection; add one to settings.yml, or use --duckdb")
+            cure = "add one to settings.yml, or use --duckdb or --file"
+            raise node.error(f"there is no connection; {cure}")
         if name is None and len(self.declared) > 1:
             raise node.error(f"`connection` must name one of {', '.join(self.declared)}")
         if name is not None and name not in self.declared:

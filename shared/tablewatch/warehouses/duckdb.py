@@ -134,12 +134,15 @@ class DuckDB(Warehouse[DuckDBOptions]):
             raise _failed(error) from None
 
     def _cursor(self) -> tuple[File, Cursor]:
-        from tablewatch.warehouses.duckdb_file import shared
-
         with self._opening:
             self._pause(0)
-            self._file = self._file or self._resources.enter_context(shared(self._path).in_use())
+            self._file = self._file or self._resources.enter_context(self._shared_file().in_use())
             return self._file, self._opened(self._file.cursor)
+
+    def _shared_file(self) -> File:
+        from tablewatch.warehouses.duckdb_file import shared
+
+        return shared(self._path)
 
     def _opened(self, open_file: Callable[[], T]) -> T:
         """Waits for a process that is writing the file. Threads share one wait and its outcome."""

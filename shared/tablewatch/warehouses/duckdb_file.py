@@ -20,10 +20,9 @@ from duckdb import DuckDBPyConnection as Connection
 
 from tablewatch.warehouses.dialects.duckdb import DuckDBDialect
 
-_POLL_SECONDS = 0.02
 # DuckDB keeps every block that it has read until it reaches its limit, so the limit starts low.
 # The first statement that needs more lifts it.
-SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "TimeZone": "UTC",
     "memory_limit": "192MB",
@@ -47,7 +46,7 @@ def _connect(path: str, read_only: bool) -> tuple[Connection, bool]:
     DuckDB then accepts only the settings that it was opened with, so the usual ones are tried.
     """
     try:
-        return duckdb.connect(path, read_only=read_only, config=SETTINGS), False
+        return duckdb.connect(path, read_only=read_only, config=_SETTINGS), False
     except duckdb.ConnectionException as refusal:
         if "different configuration" in str(refusal):
             for mode in (False, True):
@@ -78,6 +77,8 @@ class Cursor(NamedTuple):
 
 class File:
     """DuckDB opens a path only once in a process, so all its readers share one of these."""
+
+    poll_seconds = 0.02
 
     def __init__(self, path: str) -> None:
         self._path = path
@@ -167,7 +168,7 @@ class File:
         self._database = None
 
     def _supervise(self, closed: Event) -> None:
-        while not closed.wait(_POLL_SECONDS):
+        while not closed.wait(self.poll_seconds):
             with self._idle:
                 for cursor, stop in self._calls.items():
                     if stop() or self._has_changed():

@@ -98,3 +98,15 @@ def outside_input(text: str, dialect: str, own_tables: tuple[str, ...] = ()) -> 
         if isinstance(node, exp.Anonymous) and isinstance(node.parent, exp.Dot):
             return "its SQL calls a function of your own"
     return None
+
+
+@cache
+def ordered_columns(condition: str, dialect: str) -> list[str]:
+    """The columns that a vetted condition compares by order, as they are and with no cast."""
+    import sqlglot
+    from sqlglot import exp
+
+    with _quietly():
+        tree = sqlglot.parse_one(condition, read=dialect)
+    orders = exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between
+    return [c.name for c in tree.find_all(exp.Column) if isinstance(c.parent, orders)]

@@ -74,6 +74,8 @@ class Subject:
 def find_table(warehouse: Warehouse[Any], name: TableName) -> Table:
     tables = warehouse.describe(name.catalog, name.schema)
     if table := by_name(tables).get(f"{name.schema}.{name.name}"):
+        if table.unreadable:
+            raise table.unreadable
         return table
     hint = nearest(name.name, (table.name for table in tables))
     raise Failure(f"table `{name}` does not exist, or may not be read{hint}")

@@ -112,6 +112,8 @@ class CheckRun:
             self.outcome = yield from self._verdicts()
         except Exception as error:
             self.outcome, self.stored.last_read = as_failure(error), None
+            if isinstance(self.target_or_failure, Target):
+                self.outcome = self.target.table.explain(self.outcome)
 
     def _verdicts(self) -> Steps[Verdicts]:
         target, stored = self.target, self.stored

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from tablewatch.checks.engine.time_column import Period, TimeColumn
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.base import Warehouse
-from tablewatch.warehouses.catalog import Column
+from tablewatch.warehouses.catalog import Column, Shortcuts
 
 T = TypeVar("T")
 
@@ -22,6 +22,7 @@ class Source(NamedTuple):
     """Whether reading it calls another server, so that it must not share a statement."""
     small: bool = False
     """Whether it is known to be so small that reading all of it costs little."""
+    shortcuts: Shortcuts | None = None
 
 
 class GroupKey(NamedTuple):
@@ -89,6 +90,8 @@ class Aggregate(NamedTuple):
     """For a position."""
     fraction: float = 0
     """For a percentile."""
+    only_column: str | None = None
+    """The one column that a costly `condition` reads, so that it may be tried once a value."""
 
     @property
     def of_no_rows(self) -> int | None:

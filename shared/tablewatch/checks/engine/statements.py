@@ -66,10 +66,13 @@ class _Select:
         self.numbers = [key.sql for key in scan.keys if not key.is_text]
         self.texts = [key.sql for key in scan.keys if key.is_text]
         self._key_counts = len(self.numbers), len(self.texts)
+        self._needs_scan = False
         for period, aggregate in query.items or [(scan.period, ROWS)]:
             within = period.condition if period and period != scan.period else None
             slots = self.texts if aggregate.type in _AS_TEXT else self.numbers
-            slots.append(_aggregate(aggregate, within, dialect))
+            shortcut = None if within else _shortcut(scan, aggregate)
+            slots.append(shortcut or _aggregate(aggregate, within, dialect))
+            self._needs_scan |= not shortcut
 
     def sql(self, place: int, numbers: int, texts: int) -> str:
         scan, dialect = self._scan, self._dialect
@@ -80,7 +83,8 @@ class _Select:
             *reversed(self.texts),
         ]
         listed = ",\n  ".join(f"{column} AS v{n}" for n, column in enumerate(columns))
-        sql = f"SELECT {place} AS place,\n  {listed}\nFROM {from_clause(scan)}"
+        sql = f"SELECT {place} AS place,\n  {listed}"
+        sql += f"\nFROM {from_clause(scan)}" * self._needs_scan
         if not scan.keys:
             return sql
         first, last = self._key_counts
@@ -100,8 +104,19 @@ def _covering(periods: Iterable[Period | None]) -> Period | None:
     return Period(given[0].time, intervals, any(period.nulls for period in given))
 
 
+def _shortcut(scan: Scan, aggregate: Aggregate) -> str | None:
+    shortcuts, (function, _, arguments, condition, *_) = scan.source.shortcuts, aggregate
+    if not shortcuts or scan.source.sql != shortcuts.table or scan != Scan(scan.source):
+        return None
+    if function is Function.COUNT and condition and not arguments:
+        return shortcuts.count(condition, aggregate.only_column)
+    if function is Function.COUNT_DISTINCT and not condition and len(arguments) == 1:
+        return shortcuts.count_distinct(arguments[0])
+    return None
+
+
 def _aggregate(aggregate: Aggregate, within: str | None, dialect: Dialect) -> str:
-    function, kind, arguments, condition, time, fraction = aggregate
+    function, kind, arguments, condition, time, fraction, _ = aggregate
     first, *rest = arguments or ("1",)
     # Nested, so that a user's condition is not tried on rows that it is not about.
     for only in (condition, within):

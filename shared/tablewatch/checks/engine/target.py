@@ -117,14 +117,15 @@ class Target:
     @cached_property
     def all_rows(self) -> Scan:
         """Those that meet the table's `where`."""
-        where = self.settings.where
+        if where := self.settings.where:
+            self.require_no_text_order(where)
         return self.unfiltered.where(where) if where else self.unfiltered
 
     @cached_property
     def unfiltered(self) -> Scan:
         table, rows = self.table, self.version.rows
         small = rows is not None and rows <= SMALL_TABLE
-        source = Source(table.sql, self.warehouse, table.foreign, small)
+        source = Source(table.sql, self.warehouse, table.foreign, small, table.shortcuts)
         return Scan(source, (table.required,) if table.required else ())
 
     def where(self, condition: str) -> "Target":
@@ -140,6 +141,14 @@ class Target:
         """The rows of `SELECT columns FROM scan`."""
         sql = f"(SELECT {columns} FROM {from_clause(scan)}) AS tablewatch_rows"
         return Scan(scan.source._replace(sql=sql))
+
+    def require_no_text_order(self, condition: str) -> None:
+        """In a CSV, one odd value makes a column text, and as text 10 comes before 9."""
+        if self.table.types_are_inferred:
+            for name in readonly.ordered_columns(condition, self.warehouse.dialect.name):
+                if (column := self.table.find(name)) and column.kind is Kind.TEXT:
+                    kind = f"{column.native}, and would be compared as text"
+                    raise Failure(f"column `{column.name}` is {kind}")
 
     def segment_key(self, name: str) -> GroupKey:
         """A long value is cut, and ends with its hash so that it stays distinct."""

@@ -3,10 +3,15 @@
 import re
 from functools import cache
 
-from tablewatch.warehouses.catalog import NUMBERS, Column, Kind
+from tablewatch.warehouses.catalog import NUMBERS, Column, Kind, Table
 from tablewatch.warehouses.dialect import Dialect
 
 _FAMILIES = {"number": NUMBERS, "timestamp": (Kind.TIMESTAMP, Kind.INSTANT)}
+_WIDER = {
+    Kind.INTEGER: ("INTEGER", "DECIMAL", "DOUBLE"),
+    Kind.FLOAT: ("DECIMAL",),
+    Kind.DATE: ("TIMESTAMP",),
+}
 _SIZES = re.compile(r" ?\([\d, ]+\)")
 # Names for one type that sqlglot keeps apart.
 _ALIASES = {
@@ -31,6 +36,15 @@ def is_of_type(column: Column, declared: str, dialect: Dialect, exactly: bool) -
     sizes = [found[0] for text in (word, native) if (found := _SIZES.search(text))]
     names = {_usual_name(text, dialect.name) for text in (declared, column.native)}
     return len(names) == 1 and len(set(sizes)) < 2 and _fits_integer(declared, column, dialect)
+
+
+def readings(table: Table, column: Column, dialect: Dialect) -> list[Column]:
+    """The column with each type that it may be meant to have.
+
+    A CSV has no types, so a day on which every amount is whole is no change of schema.
+    """
+    wider = ("VARCHAR", *_WIDER.get(column.kind, ())) if table.types_are_inferred else ()
+    return [column, *(dialect.column(column.name, native) for native in wider)]
 
 
 def _fits_integer(declared: str, column: Column, dialect: Dialect) -> bool:

@@ -28,7 +28,9 @@ class Expression(RowRule):
         return readonly.outside_input(rule, dialect.name) or super().why_always_read(dialect)
 
     def violation(self, target: Target) -> Violation:
-        return Violation(f"NOT {readonly.expression(self.rule, target.warehouse.dialect)}")
+        rule = readonly.expression(self.rule, target.warehouse.dialect)
+        target.require_no_text_order(rule)
+        return Violation(f"NOT {rule}")
 
     def complaint(self) -> str:
         return f"against the rule {self.subject}"

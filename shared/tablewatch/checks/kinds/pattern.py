@@ -1,5 +1,6 @@
+from tablewatch.checks.engine.scans import Aggregate, count_if
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.rows.row_rule import OnColumn
+from tablewatch.checks.rows.row_rule import OnColumn, Violation
 from tablewatch.config.fields import Name
 from tablewatch.warehouses.catalog import Column
 
@@ -19,6 +20,10 @@ class Pattern(OnColumn):
         dialect = target.warehouse.dialect
         matches = dialect.matches(dialect.text(column), self.regex)
         return matches if self.invert else f"NOT ({matches})"
+
+    def screen(self, target: Target, violation: Violation) -> dict[str, Aggregate]:
+        column = None if self.where else target.table.column(self.column).sql
+        return {"bad": count_if(violation.condition)._replace(only_column=column)}
 
     def complaint(self) -> str:
         return f"with {self.column} {'' if self.invert else 'not '}matching {self.regex[:80]}"

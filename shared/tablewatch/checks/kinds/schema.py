@@ -9,11 +9,11 @@ from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.scans import Steps
 from tablewatch.checks.engine.state import CheckState
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.engine.type_names import is_of_type
+from tablewatch.checks.engine.type_names import is_of_type, readings
 from tablewatch.config.fields import Name, fits, listed
 from tablewatch.model.findings import Ending, Status
 from tablewatch.model.words import count, some
-from tablewatch.warehouses.catalog import Column, Table
+from tablewatch.warehouses.catalog import NO_TYPE, Column, Table
 from tablewatch.warehouses.dialect import Dialect
 
 _LISTED = 10
@@ -82,7 +82,7 @@ class Schema(Check):
             return {None: verdict}
         else:
             accepted = self._use_acceptance(run, state)
-            changes = self._unaccepted(table, state)
+            changes = self._unaccepted(table, state, run.target.warehouse.dialect)
         changes = {how: names for how, names in changes.items() if names}
         parts = tuple(f"{how} {name}" for how, names in changes.items() for name in names)
         summary = "; ".join(f"{how} {some(names, _LISTED)}" for how, names in changes.items())
@@ -104,7 +104,12 @@ class Schema(Check):
                 f"{name} from {' or '.join(types)} to {column.native}"
                 for name, column in found.items()
                 if column and (types := listed(declared.get(name)))
-                if not any(is_of_type(column, each, dialect, self.exact_types) for each in types)
+                if not column.has_no_type
+                if not any(
+                    is_of_type(reading, each, dialect, self.exact_types)
+                    for each in types
+                    for reading in readings(table, column, dialect)
+                )
             ],
             "forbidden": [c.name for c in table.columns if self._is_forbidden(c.name)],
         }
@@ -128,8 +133,14 @@ class Schema(Check):
         changed, state.columns, state.used_acceptance = state.columns != now, now, token
         return changed
 
-    def _unaccepted(self, table: Table, state: SchemaState) -> Changes:
+    def _unaccepted(self, table: Table, state: SchemaState, dialect: Dialect) -> Changes:
         now, then = _types(table), state.columns or {}
+        for column in (column for column in table.columns if column.name in then):
+            if then[column.name] == NO_TYPE:
+                then[column.name] = column.native
+            natives = (reading.native for reading in readings(table, column, dialect))
+            if column.has_no_type or then[column.name] in natives:
+                now[column.name] = then[column.name]
         if self.allow_added:  # so that losing an added column is noticed
             state.columns = then = now | then
         return {

@@ -200,6 +200,8 @@ class OnColumn(OnValues):
 
     def violation(self, target: Target) -> Violation:
         column = target.table.column(self.column)
+        if column.has_no_type:
+            return Violation("FALSE")
         return self.unless_missing(target, Violation(self.is_bad(target, column)), column)
 
 

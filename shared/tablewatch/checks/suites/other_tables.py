@@ -45,6 +45,8 @@ class OtherTables:
         table = self.selection.table(name) if is_own else None
         if not (table := table or self._tables((warehouse, catalog, schema)).get(name)):
             raise Failure(f"table `{name}` does not exist")
+        if table.unreadable:
+            raise table.unreadable
         settings = TableSettings(f"{schema}_processed_timestamp", Owner())
         if is_own:
             settings = self.selection.settings_of(table)

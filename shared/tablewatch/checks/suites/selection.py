@@ -102,6 +102,7 @@ class Selection:
 
     def _select(self, name: str, table: Table | Failure) -> Selected:
         identity = table.sql if isinstance(table, Table) else name.lower()
+        table = table if isinstance(table, Failure) else table.unreadable or table
         return self._selected.setdefault(identity, Selected(name, table))
 
     def _excluded(self, name: str) -> bool:

@@ -101,7 +101,7 @@ class Suite(Unit):
         return self
 
     def exports(self) -> list[Export]:
-        if not (self.file.results_table and self.has_state):
+        if not (self.file.results_table and self.has_state and self.connection.engine.can_write):
             return []
         from tablewatch.warehouses.results_table import export
 

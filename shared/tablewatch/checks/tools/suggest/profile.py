@@ -37,7 +37,7 @@ _TIME_NAMES = ("process|load|ingest|insert|sync|arriv|receiv", "creat|event", "u
 
 @dataclass
 class Profile:
-    columns: dict[str, str]
+    columns: dict[str, str | None]
     """Each one's type."""
     rows: int = 0
     time_column: Column | None = None
@@ -55,7 +55,7 @@ class Profile:
 
 
 def profile(target: Target) -> Steps[Profile]:
-    found = Profile({column.name: column.native for column in target.table.columns})
+    found = Profile({c.name: None if c.has_no_type else c.native for c in target.table.columns})
     rows = target.all_rows
     try:
         yield from _time_column(target, found)

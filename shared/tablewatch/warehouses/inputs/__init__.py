@@ -1,0 +1,1 @@
+"""Files and data frames as tables, in a DuckDB database that lasts for one command or call."""

@@ -1,0 +1,107 @@
+"""The warehouse whose tables are files and frames."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from tablewatch.credentials import Secrets
+from tablewatch.model.errors import Failure
+from tablewatch.model.log import UnitId
+from tablewatch.model.words import some
+from tablewatch.warehouses.base import Row, Warehouse
+from tablewatch.warehouses.catalog import EVERYTHING, Column, Kind, Table, Version, Wanted
+from tablewatch.warehouses.connections import Connection
+from tablewatch.warehouses.duckdb import DuckDB, DuckDBOptions
+from tablewatch.warehouses.duckdb_file import File
+from tablewatch.warehouses.inputs.database import InputDatabase
+from tablewatch.warehouses.inputs.loading import COPIES, Loaded
+
+_COLUMNS_NAMED = 12
+_WHY_TEXT = (
+    "a file's column is text unless all its values are numbers such as 1234.5, or ISO dates or"
+    " times. CSV options such as `nullstr`, `decimal_separator` and `dateformat` allow other forms"
+)
+_WHY_NO_COLUMN = "if a CSV's first line is not its header, set the option `skip` or `names`"
+
+
+class InputTables(DuckDB):
+    can_write = False
+    database: InputDatabase
+
+    def describe(
+        self, catalog: str | None, schema: str | None, wanted: Wanted = EVERYTHING
+    ) -> list[Table]:
+        described = super().describe(catalog, schema, wanted)
+        tables = {(t.schema.lower(), t.name.lower()): t for t in described if t.schema != COPIES}
+        for name, loaded in self.database.loaded.items():
+            if schema and schema.lower() != name[0].lower():
+                continue
+            key, sql = (name[0].lower(), name[1].lower()), self.dialect.path(*name)
+            if isinstance(loaded, Failure):
+                tables[key] = Table(*name, sql, (), unreadable=loaded)
+            else:
+                table = replace(tables[key], sql=sql)
+                tables[key] = self._with_facts(table, loaded, self.database.tokens.get(name))
+        return list(tables.values())
+
+    def write(self, sql: str) -> list[Row]:
+        raise Failure("files and frames are never written to")
+
+    def cancel(self) -> None:
+        super().cancel()
+        self.database.stop_filling()
+
+    def _with_facts(self, table: Table, loaded: Loaded, token: str | None) -> Table:
+        version = Version(token, "it is a data frame", token, loaded.rows, rows_are_exact=True)
+        table = replace(table, version=version, shortcuts=loaded.shortcuts)
+        if not loaded.types_are_inferred:
+            return table
+        return replace(table, types_are_inferred=True, explain=partial(self._explain, table))
+
+    def _explain(self, table: Table, failure: Failure) -> Failure:
+        """Adds how the file was read, which is the most common reason for an error on one."""
+        cause, detail = failure.cause, failure.detail
+        if "VARCHAR" in cause + detail:
+            named = (c for c in table.columns if c.kind is Kind.TEXT and f"`{c.name}`" in cause)
+            if column := next(named, None):
+                with suppress(Failure):
+                    detail = f"it holds `{self._least_typed_value(table, column)}`"
+            return Failure(f"{cause}; {_WHY_TEXT}", detail)
+        if cause.startswith("column `") and cause.endswith("does not exist"):
+            # With a title above the header, or no header, these names are values from the file.
+            names = some([f"`{column.name[:40]}`" for column in table.columns], _COLUMNS_NAMED)
+            return Failure(f"{cause}; {_WHY_NO_COLUMN}", f"the file's columns are {names}")
+        return failure
+
+    def _least_typed_value(self, table: Table, column: Column) -> str:
+        """One that is neither a number nor a time, if there is any."""
+        is_typed = " OR ".join(
+            f"TRY_CAST({column.sql} AS {native}) IS NOT NULL" for native in ("DOUBLE", "TIMESTAMP")
+        )
+        values = f"SELECT {column.sql} FROM {table.sql} ORDER BY {column.sql} IS NULL, {is_typed}"
+        return str(self.query(f"{values} LIMIT 1")[0][0])[:80]
+
+    def _shared_file(self) -> File:
+        return self.database
+
+    def _file_version(self) -> str | None:
+        return None
+
+
+@dataclass(frozen=True)
+class InputConnection(Connection):
+    database: InputDatabase
+
+    def open(self, unit: UnitId, run_id: str, time: datetime | None = None) -> Warehouse[Any]:
+        warehouse = super().open(unit, run_id, time)
+        assert isinstance(warehouse, InputTables)
+        warehouse.database = self.database
+        return warehouse
+
+
+def connection_to(database: InputDatabase, secrets: Secrets) -> Connection:
+    return InputConnection(
+        "files", InputTables, DuckDBOptions(path="its tables"), secrets, database
+    )

@@ -1,0 +1,89 @@
+"""Which files an argument stands for, and which table they become."""
+
+import glob
+import os
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path, PurePath
+
+from tablewatch.model.errors import BadInput
+from tablewatch.warehouses.catalog import is_glob
+
+
+class Format(StrEnum):
+    PARQUET = "Parquet"
+    CSV = "CSV"
+    JSON = "JSON Lines"
+
+
+_FORMATS = {
+    **dict.fromkeys(("parquet", "parq", "pq"), Format.PARQUET),
+    **dict.fromkeys(("csv", "tsv", "txt"), Format.CSV),
+    **dict.fromkeys(("jsonl", "ndjson", "json"), Format.JSON),
+}
+_NAME = re.compile(rf"(.*)\.({'|'.join(_FORMATS)})(?:\.gz|\.zst)?", re.IGNORECASE | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Files:
+    """A file, a glob, or a folder that is named like a file, as Spark writes them."""
+
+    given: str
+
+    def __post_init__(self) -> None:
+        if "://" in self.given:
+            raise BadInput(
+                f"`{self.given.partition('://')[0]}://` cannot be read; give a local file"
+            )
+        if not _NAME.fullmatch(PurePath(self.given).name):
+            raise BadInput(f"`{self.given}` must end in .parquet, .csv, .tsv, .jsonl or .json")
+
+    @property
+    def format(self) -> Format:
+        return _FORMATS[self._name_parts[1].lower()]
+
+    @property
+    def is_one_file(self) -> bool:
+        return self._path.is_file()
+
+    @property
+    def stem(self) -> str:
+        """Of a glob: what comes before its first wildcard, or else its nearest plain folder."""
+        stem = self._name_parts[0]
+        if self._path.exists():
+            return stem
+        start = re.split(r"[*?\[]", stem)[0].rstrip("_-. ") if is_glob(stem) else stem
+        folders = (f.name for f in PurePath(self.given).parents if not is_glob(f.name))
+        if not (name := start or next(folders, "")) or name == "..":
+            raise BadInput(f"`{self.given}` needs a table's name, as in orders={self.given}")
+        return name
+
+    def paths(self) -> list[str]:
+        """As they are now. A name with brackets in it is a glob only if there is no such file."""
+        if self.is_one_file:
+            return [str(self._path)]
+        if self._path.is_dir():
+            found = self._path.rglob(f"[!._]*.{self._name_parts[1]}*")
+            # Writers keep unfinished and replaced files in folders such as _temporary.
+            inner = (path.relative_to(self._path) for path in found if path.is_file())
+            kept = (path for path in inner if not any(part[0] in "._" for part in path.parts))
+            return sorted(str(self._path / path) for path in kept)
+        matches = glob.glob(str(self._path), recursive=True)  # noqa: PTH207
+        return sorted(path for path in matches if Path(path).is_file())
+
+    @property
+    def absence(self) -> str:
+        if is_glob(self.given) or self._path.is_dir():
+            return f"`{self.given}` matches no file"
+        return f"there is no file `{self.given}`"
+
+    @property
+    def _path(self) -> Path:
+        return Path(os.path.expanduser(self.given))  # noqa: PTH111 (Path's raises on ~$a.csv)
+
+    @property
+    def _name_parts(self) -> tuple[str, str]:
+        parts = _NAME.fullmatch(PurePath(self.given).name)
+        assert parts
+        return parts[1], parts[2]
