@@ -19,7 +19,7 @@ from tablewatch.model.units import WHOLE_UNIT
 from tablewatch.notify.delivery import delivery_states
 from tablewatch.notify.delivery_state import DeliveryState
 from tablewatch.notify.destinations import BUILT_IN_NAMES
-from tablewatch.notify.silences import Silence, stored_silences
+from tablewatch.oncall.silences import Silence, stored_silences
 from tablewatch.pipeline.exports import ENTRY
 from tablewatch.store.documents import Documents, Stored
 from tablewatch.store.formats import pack

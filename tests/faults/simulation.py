@@ -7,7 +7,7 @@ from math import ceil
 from typing import NamedTuple
 
 from tablewatch.config.matching import Match
-from tablewatch.notify.silences import add_silence
+from tablewatch.oncall.silences import add_silence
 from tablewatch.store import documents
 from tests.faults.faults import DOWN, HANGS, faults
 from tests.faults.lake import Lake

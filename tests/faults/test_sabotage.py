@@ -15,7 +15,7 @@ from tablewatch.lambdas.monitor import Monitor
 from tablewatch.model.errors import Failure
 from tablewatch.model.log import Cursor
 from tablewatch.model.units import Observation, Retry
-from tablewatch.notify import delivery, direct, notifier, silences
+from tablewatch.notify import delivery, direct, notifier
 from tablewatch.notify.backlog import Backlog
 from tablewatch.notify.channel import PartlyRefused
 from tablewatch.notify.channels.email import Email
@@ -27,6 +27,7 @@ from tablewatch.notify.destinations import BoundPager
 from tablewatch.notify.message import Audience
 from tablewatch.notify.notifier import UnitDelivery
 from tablewatch.notify.recipients import Mailing
+from tablewatch.oncall import silences
 from tablewatch.pipeline import attempt, dispatch, repair, running
 from tablewatch.pipeline.attempt import Attempt
 from tablewatch.store import journal

@@ -5,7 +5,8 @@ from msgspec import to_builtins
 from tablewatch.config.matching import Match
 from tablewatch.config.settings import Route, Settings
 from tablewatch.model.findings import Severity
-from tablewatch.notify.routes import Router, Subject, matches
+from tablewatch.notify.routes import Router
+from tablewatch.oncall.subjects import Subject, matches
 from tests.notify.world import failing, passing
 
 TEAMS = """

@@ -14,7 +14,8 @@ from tablewatch.model.log import NOTIFIER, UnitId
 from tablewatch.model.units import Observation, Unit
 from tablewatch.notify.destinations import channels, destinations
 from tablewatch.notify.notifier import Notifier
-from tablewatch.notify.silences import Silence, stored_silences
+from tablewatch.oncall.acknowledgements import Acknowledgement, acknowledge
+from tablewatch.oncall.silences import Silence, stored_silences
 from tablewatch.pipeline.running import Pipeline
 from tablewatch.store.formats import pack_lines
 from tablewatch.store.journal import Journal, pending
@@ -132,6 +133,17 @@ class World:
         ends = self.now + timedelta(minutes=minutes)
         silence = Silence(id="s", match=Match(**match), reason="work", starts=self.now, ends=ends)
         stored_silences(self.store).update("s", lambda _: silence)
+
+    def latest(self, unit=SUITE):
+        return self.journal.latest(self.journal.head(unit).value)
+
+    def acknowledge(self, *tables, by="ana", reason="", unit=SUITE):
+        entry = self.latest(unit)
+        chosen = {i.id: i.finding.status for i in entry.open if i.finding.key.table in tables}
+        new = Acknowledgement(
+            by=by, at=self.now, reason=reason, incidents=chosen, number=entry.number
+        )
+        acknowledge(self.store, unit, new, entry.open)
 
     def probe(self, name):
         return channels(self.settings)[name].probe(self._secrets.of(name))

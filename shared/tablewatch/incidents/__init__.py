@@ -91,6 +91,8 @@ class IncidentUpdate:
         turned_critical = finding.severity is Severity.CRITICAL != before.severity
         if turned_critical or finding.owner.team != before.owner.team:
             later.worsened_in = self._number
+        if not {*finding.parts} <= {*(_failure(incident) or before).parts}:
+            later.grew_in = self._number
         return later
 
     def _critical_at(self, finding: Finding) -> datetime | None:

@@ -37,6 +37,8 @@ class Incident(Struct, kw_only=True, omit_defaults=True):
     """Once it has lingered: the number of the last commit that found it failing anew."""
     worsened_in: int = 0
     """The number of the last commit in which it relapsed, turned critical or changed team."""
+    grew_in: int = 0
+    """The number of the last commit in which another part of it failed, such as a column."""
     critical_at: datetime | None = None
     """For a check with two levels: when a run last found it critical."""
 

@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from tablewatch.model.incidents import Closure, Incident
 from tablewatch.model.log import Entry, QueueItem
-from tablewatch.notify.routes import Router, Routing, subject_of
+from tablewatch.notify.routes import Router, Routing
+from tablewatch.oncall.subjects import subject_of
 from tablewatch.store.base import Store
 
 LONG_BACKLOG = 10

@@ -21,7 +21,8 @@ from tablewatch.notify.former_pager import AlertsLeftOpen, resolve_former_alerts
 from tablewatch.notify.hints import Hints
 from tablewatch.notify.message import Message
 from tablewatch.notify.recipients import Mailing
-from tablewatch.notify.routes import Routing, subject_of
+from tablewatch.notify.routes import Routing
+from tablewatch.oncall.subjects import subject_of
 from tablewatch.store.base import Store
 from tablewatch.store.documents import Documents, Stored
 from tablewatch.store.formats import unpack_lines

@@ -15,7 +15,7 @@ from tablewatch.notify.former_pager import AlertsLeftOpen
 from tablewatch.notify.hints import Hints
 from tablewatch.notify.recipients import Mailing, MonitorEdits, stored_edits
 from tablewatch.notify.routes import Router
-from tablewatch.notify.silences import active_silences
+from tablewatch.oncall.silences import active_silences
 from tablewatch.store.base import Missing
 from tablewatch.store.documents import Documents
 from tablewatch.store.journal import Journal, pending, slug

@@ -2,71 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from tablewatch.config.fields import fits, listed
+from tablewatch.config.fields import listed
 from tablewatch.config.matching import Match
-from tablewatch.model.changes import ChangeSet
-from tablewatch.model.findings import Finding
-from tablewatch.model.lineage import relation, split_relation
-from tablewatch.model.log import Entry
-
-if TYPE_CHECKING:  # `status` matches silences without loading pydantic
-    from tablewatch.config.settings import Settings
+from tablewatch.config.settings import Settings
+from tablewatch.oncall.subjects import Subject, TableNames, allows
 
 
-class TableNames(NamedTuple):
-    """The names that a glob can know a table by, whichever monitor reports on it."""
-
-    reported: str
-    """As messages spell it. For a dbt node that is the node's name."""
-    relation: str | None
-
-    def fit(self, globs: Sequence[str]) -> bool:
-        if fits(self.reported, globs):
-            return True
-        catalog, name = split_relation(self.relation or ".")
-        # Only a glob of three parts sees the catalog, or `sales.*` would match a catalog `sales`.
-        in_full = [glob for glob in globs if glob.count(".") >= 2]
-        return bool(name) and (
-            fits(name, globs) or bool(in_full and fits(f"{catalog}.{name}", in_full))
-        )
-
-
-class Subject(NamedTuple):
-    """What routes and silences match on: the fields of `Match`."""
-
-    environment: str
-    monitor: str
-    unit: str
-    catalog: str | None
-    team: str | None
-    table: TableNames
-    severity: str | None = None
-    check: str | None = None
-
-
-def subject_of(entry: Entry, about: Finding | ChangeSet) -> Subject:
-    context = entry.environment, *entry.unit, entry.catalog, about.owner.team
-    if isinstance(about, ChangeSet):
-        parts = about.table.split(".")
-        in_lineage = relation(".".join(parts[:-2]), ".".join(parts[-2:]))
-        return Subject(*context, TableNames(about.table, in_lineage))
-    table = TableNames(about.key.table, about.relation)
-    return Subject(*context, table, about.severity, about.key.check)
-
-
-def matches(match: Match, subject: Subject) -> bool:
-    pairs = zip(Subject._fields, subject, strict=True)
-    return all(_allows(match, field, value) for field, value in pairs)
-
-
-def _allows(match: Match, field: str, value: TableNames | str | None) -> bool:
-    globs = listed(getattr(match, field))
-    return value.fit(globs) if isinstance(value, TableNames) else fits(value or "", globs)
-
-
-def defaults(settings: "Settings") -> list[str]:
+def defaults(settings: Settings) -> list[str]:
     return listed(settings.default) or list(settings.destinations)
 
 
@@ -83,7 +27,7 @@ class Router:
     The routes and silences are numbered, and a set of them is an integer with one bit for each.
     """
 
-    def __init__(self, settings: "Settings", silences: Sequence[Match]) -> None:
+    def __init__(self, settings: Settings, silences: Sequence[Match]) -> None:
         self.default = defaults(settings)
         self._routes = settings.routes
         routes = [route.match.as_match() if route.match else Match() for route in settings.routes]
@@ -102,7 +46,7 @@ class Router:
         return self._routing(bits)
 
     def _allowing(self, field: str, value: TableNames | str | None) -> int:
-        return sum(_allows(match, field, value) << n for n, match in enumerate(self._matches))
+        return sum(allows(match, field, value) << n for n, match in enumerate(self._matches))
 
     def _combined(self, bits: int) -> Routing:
         to: dict[str, list[str]] = {}

@@ -12,8 +12,8 @@ from tablewatch.config.fields import listed
 from tablewatch.config.matching import Match
 from tablewatch.model.errors import BadInput, nearest
 from tablewatch.model.words import count, moment
-from tablewatch.notify.routes import matches, subject_of
-from tablewatch.notify.silences import Silence, add_silence, stored_silences, unexpired_silences
+from tablewatch.oncall.silences import Silence, add_silence, stored_silences, unexpired_silences
+from tablewatch.oncall.subjects import matches, subject_of
 
 _LONGEST = timedelta(days=366)
 

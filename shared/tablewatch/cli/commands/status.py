@@ -13,8 +13,8 @@ from tablewatch.model.findings import Severity, Status
 from tablewatch.model.incidents import Incident
 from tablewatch.model.log import Entry
 from tablewatch.model.words import count, moment
-from tablewatch.notify.routes import matches, subject_of
-from tablewatch.notify.silences import Silence, active_silences
+from tablewatch.oncall.silences import Silence, active_silences
+from tablewatch.oncall.subjects import matches, subject_of
 from tablewatch.store.base import Missing
 from tablewatch.store.formats import DamagedState
 from tablewatch.store.journal import slug, undelivered

@@ -16,6 +16,7 @@ class Silence(Struct, kw_only=True):
     reason: str
     starts: datetime
     ends: datetime
+    by: str = ""
 
 
 def stored_silences(store: Store) -> Documents[Silence]:
@@ -33,12 +34,20 @@ def active_silences(store: Store, now: datetime) -> list[Silence]:
 
 
 def add_silence(
-    store: Store, match: Match, reason: str, starts: datetime, ends: datetime, now: datetime
+    store: Store,
+    match: Match,
+    reason: str,
+    starts: datetime,
+    ends: datetime,
+    now: datetime,
+    by: str = "",
 ) -> Silence:
     """It also clears away those that have ended, both by `now` and by the real clock."""
     stored = stored_silences(store)
     for old in stored.scan().values():
         if old.ends < now and old.ends.timestamp() < store.clock():
             stored.delete(old.id)
-    silence = Silence(id=uuid4().hex[:8], match=match, reason=reason, starts=starts, ends=ends)
+    silence = Silence(
+        id=uuid4().hex[:8], match=match, reason=reason, starts=starts, ends=ends, by=by
+    )
     return stored.put(silence.id, silence, None).value
