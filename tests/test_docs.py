@@ -8,6 +8,7 @@ import jsonschema
 import pytest
 import yaml
 
+from tablewatch.config.units import is_watch
 from tests.support import tablewatch
 
 ROOT = Path(__file__).parent.parent
@@ -21,7 +22,7 @@ def examples():
         blocks = re.findall(r"^```(?:yaml|json)\n(.*?)^```", page.read_text(), re.S | re.M)
         for number, text in enumerate(blocks, 1):
             keys = set(yaml.safe_load(text) or ()) if not text.startswith("-") else set()
-            if "controls" in keys:
+            if is_watch(keys):
                 yield pytest.param("watch", text, id=f"{page.stem}-{number}")
             elif any(key.endswith("tables") for key in keys):
                 yield pytest.param("suite", text, id=f"{page.stem}-{number}")

@@ -1,12 +1,9 @@
-monitoring_title: Changes of position or project
-monitoring_description: Review this person's access.
-monitors: [people-ops@example.com]
+title: Changes of position or project
+description: Review this person's access.
+notify: [people-ops@example.com]
 connection: demo
 environments: [dev]
-full_table_name: demo.gold.allocations
-controls_option: keys
-controls:
-  - {control_name: email, control_link: equals}
-conditions: [job_position, project]
-other_reported_conditions: [name, department]
-monitored_changes: [modified_keys, missing_keys, new_keys]
+table: demo.gold.allocations
+key: email
+columns: [job_position, project]
+show: [name, department]

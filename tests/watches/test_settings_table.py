@@ -76,6 +76,7 @@ def test_listing_the_watches_does_not_touch_the_warehouse(analysts, monkeypatch)
         ({"monitors": ["me@example.com.example.org"]}, "not in `allowed_email_domains`"),
         ({"monitors": ["me@example.org,me@example.com"]}, "not one email address"),
         ({"connection": "payroll"}, "`connection` cannot be set"),
+        ({"where": "job IN (SELECT job FROM payroll.salaries)"}, "not SQL"),
         ({"team": "Finance"}, "`team` cannot be set"),
         ({"name": "table-1"}, "`name` cannot be set"),
         ({"row_id": "NULL"}, "it has no id"),

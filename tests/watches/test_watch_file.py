@@ -65,4 +65,4 @@ def test_the_manuals_examples_are_valid(laptop):
     examples = re.findall(r"```yaml\n# (config/\S+)\n(.*?)```", DOCS.read_text("utf-8"), re.DOTALL)
     for name, text in examples:
         laptop.write(name, text)
-    assert len(laptop.run("validate").json["units"]["dev"]) == len(examples) == 3
+    assert len(laptop.run("validate").json["units"]["dev"]) == len(examples) == 4

@@ -19,6 +19,7 @@ from tablewatch.config.settings import Settings
 from tablewatch.dbt.settings import DbtSettings
 from tablewatch.notify.channels import CHANNELS
 from tablewatch.warehouses.connections import ENGINES
+from tablewatch.watches.inherited import InheritedKeys
 from tablewatch.watches.settings_table import SettingsTableOptions
 from tablewatch.watches.watch_file import WatchFile
 
@@ -158,6 +159,13 @@ def _suite() -> Schema:
     return _with(schema_of(SuiteFile), tables=_mapping_of(entry)) | {"patternProperties": patterns}
 
 
+def _watch() -> Schema:
+    plain, inherited = schema_of(WatchFile), schema_of(InheritedKeys)["properties"]
+    either = ("table", "full_table_name"), ("key", "controls")
+    needed = [{"anyOf": [{"required": [key]} for key in pair]} for pair in either]
+    return _with(plain, **inherited) | {"required": [], "allOf": needed}
+
+
 def _settings() -> Schema:
     return _with(
         schema_of(Settings),
@@ -170,6 +178,6 @@ def _settings() -> Schema:
 
 SCHEMAS: dict[str, Callable[[], Schema]] = {
     "suite": _suite,
-    "watch": lambda: schema_of(WatchFile),
+    "watch": _watch,
     "settings": _settings,
 }

@@ -1,7 +1,7 @@
 """What the files of suites and watches have in common."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, time, timedelta
 from hashlib import sha1
 from pathlib import Path
@@ -56,6 +56,12 @@ class UnitFile(Owned):
 
     def runs_in(self, environment: str) -> bool:
         return self.environments is None or environment in map(str.lower, self.environments)
+
+
+def is_watch(keys: Collection[str]) -> bool:
+    """Whether a file with these keys is meant as a watch, rather than as a suite."""
+    inherited = "full_table_name", "controls_option", "controls"
+    return ("table" in keys and "key" in keys) or any(key in keys for key in inherited)
 
 
 def list_units(files: Sequence[Path], folder: Path, load: Callable[[Path], Unit | None]) -> Listing:

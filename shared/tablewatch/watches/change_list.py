@@ -10,10 +10,10 @@ from tablewatch.warehouses.base import Warehouse
 from tablewatch.warehouses.catalog import Kind
 from tablewatch.watches.comparison import Difference
 from tablewatch.watches.edits import Edit
+from tablewatch.watches.kinds import MISSING_CONDITION
 from tablewatch.watches.queries import Queries
 from tablewatch.watches.scope import Subject
 from tablewatch.watches.values import Cell, Cells, in_order
-from tablewatch.watches.watch_file import MISSING_CONDITION
 
 MAX_LISTED = 1_000_000
 MAX_LISTED_CHARACTERS = 200_000_000

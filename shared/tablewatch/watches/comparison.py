@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tablewatch.watches.edits import Edit
+from tablewatch.watches.kinds import KINDS, MODIFIED_KEYS
 from tablewatch.watches.spill import PARTS, Spill
 from tablewatch.watches.values import Cells, in_order
-from tablewatch.watches.watch_file import KINDS, MODIFIED_KEYS
 
 _BEFORE, _AFTER, _UNDER_OLD_FILTERS = range(3)
 
@@ -77,7 +77,7 @@ class Comparison:
         self._unpaired.extend((hash(key(row)) % PARTS, side, *row) for row in rows)
 
     def _modified(self, before: list[Cells], after: list[Cells]) -> Iterator[Difference]:
-        if self._filtering:
+        if self._filtering or self._edit.old.filtering:  # one stored row then stands for several
             return
         if len(before) == len(after) == 1:
             (a,), (b,) = before, after

@@ -29,10 +29,12 @@ class Edit:
 
         added = [each for each in new.filters if each not in old.filters]
         self._tests = [self._test(each) for each in added if self._can_test(each)]
-        self.blind = len(self._tests) < len(added)
-        """Whether a new filter is on a column that the snapshot cannot speak for."""
+        new_sql = new.where != old.where
+        self.blind = len(self._tests) < len(added) or bool(new_sql and new.where)
+        """Whether a new filter is SQL, or is on a column that the snapshot cannot speak for."""
         self.widened = any(each not in new.filters for each in old.filters)
         """Whether rows may be read now that were there all along."""
+        self.widened |= bool(new_sql and old.where)
 
     def key(self, row: Cells) -> Cells:
         key = row[: self.new.key_size]
@@ -42,13 +44,16 @@ class Edit:
 
     def still_covered(self, rows: list[Cells]) -> list[Cells]:
         """Stored rows in today's layout, less those that today's filters would have left out."""
-        if self.old.names != self.new.names:
+        if self.new.filtering and not self.old.filtering:
+            rows = [(*row, "1") for row in rows]
+        if self.old.names != self.new.names or self.old.filtering != self.new.filtering:
             sources = [*self._sources, -1] if self.new.filtering else self._sources
             rows = [tuple(None if at is None else row[at] for at in sources) for row in rows]
         return list(filter(self.covers, rows)) if self._tests else rows
 
     def covers(self, row: Cells) -> bool:
-        return all(matches(row[position]) for position, matches in self._tests)
+        """`row` may be only a key."""
+        return all(matches(row[at]) for at, matches in self._tests if at < len(row))
 
     def _can_test(self, each: Filter) -> bool:
         source = self._sources[self.new.names.index(each.column)]

@@ -12,7 +12,7 @@ from tablewatch.watches.watch_file import WatchFile
 
 class KeyStatus(Struct, omit_defaults=True):
     removed: dict[str, list[Cells]] = {}
-    """The keys that a `remove` action took off the watch, by the kind of change that did it."""
+    """The keys that `stop_after` took off the watch, by the kind of change that did it."""
     not_found: dict[str, list[Cell]] = {}
     """Listed values, by key column."""
 
@@ -32,7 +32,8 @@ class KeyTracker:
                 key = tuple(stored[position] for position in order)
                 if edit.covers(key):
                     self._removed[edit.key(key)] = kind, key
-        listed = {} if scope.filtering else {f.column: f.values for f in scope.filters}
+        of_keys = (f for f in scope.filters if f.column in scope.key and not f.contains)
+        listed = {} if scope.filtering else {f.column: f.values for f in of_keys}
         self._sought: dict[int, dict[Cell, Cell]] = {}
         for column, values in (roll.not_found if unedited else listed).items():
             position = scope.names.index(column)
@@ -49,7 +50,7 @@ class KeyTracker:
                 sought.pop(respell(row[position]), None)
 
     def reportable(self, differences: Iterable[Difference]) -> Iterator[Difference]:
-        kinds, removing = self._file.monitored_changes, self._file.removing
+        kinds, removing = self._file.kinds, self._file.removing
         for difference in differences:
             if difference.kind in kinds and (
                 (key := self._edit.key(difference.row)) not in self._removed

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tablewatch.warehouses.catalog import Column
 from tablewatch.warehouses.dialect import Dialect
-from tablewatch.watches.scope import Filter, Subject
+from tablewatch.watches.scope import Filter, Scope, Subject
 from tablewatch.watches.values import Cell
 
 # A bucket's checksum is the sum of its rows' weights. A sum, unlike XOR, lets no duplicates cancel,
@@ -21,7 +21,7 @@ class Queries:
         self._key = subject.columns[: scope.key_size]
         self._texts = [dialect.text(column) for column in subject.columns]
         self._weight = f"MOD({dialect.hash(subject.columns)}, {_WEIGHTS}) + 1"
-        self._filters = [self._condition(each) for each in scope.filters]
+        self._filters = self._conditions(scope)
 
     def count(self) -> str:
         return f"SELECT COUNT(*) FROM {self._source(self._filters)}"
@@ -65,9 +65,9 @@ class Queries:
         row = array([*cells.split(", "), count])
         return f"SELECT b, s, {row} FROM ({ranked}) AS ranked WHERE r = 1"
 
-    def keys(self, filters: Sequence[Filter]) -> str:
-        """The keys that some other filters select."""
-        source = self._source([self._condition(each) for each in filters])
+    def keys(self, other: Scope) -> str:
+        """The keys that another scope's filters select."""
+        source = self._source(self._conditions(other))
         return f"SELECT DISTINCT {_aliased(self._texts[: len(self._key)])} FROM {source}"
 
     def whereabouts(self, values: Sequence[Cell]) -> str:
@@ -86,6 +86,9 @@ class Queries:
 
     def _bucket(self, buckets: int) -> str:
         return f"MOD({self._dialect.hash(self._key)}, {buckets})"
+
+    def _conditions(self, scope: Scope) -> list[str]:
+        return [*map(self._condition, scope.filters), *filter(None, [scope.where])]
 
     def _condition(self, each: Filter) -> str:
         dialect, column = self._dialect, self._table.column(each.column)

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 from tablewatch.model.changes import ChangeSet
-from tablewatch.model.errors import Failure
+from tablewatch.model.errors import Failure, TransientError
 from tablewatch.model.findings import Owner
 from tablewatch.model.units import Observation, Run
 from tablewatch.store.formats import pack, pack_lines, unpack
@@ -84,8 +84,8 @@ class Refresh:
         changes = None
         if listing.counts:
             changes = ChangeSet(
-                title=self._file.monitoring_title,
-                description=self._file.monitoring_description or "",
+                title=self._file.title or f"Changes in {subject.scope.table}",
+                description=self._file.description or "",
                 table=subject.scope.table,
                 key_columns=subject.labels[: subject.scope.key_size],
                 columns=listing.columns,
@@ -154,7 +154,11 @@ class Refresh:
         if not (self._edit.widened or self._edit.blind):
             return None
         try:
-            sql = self._queries.keys(self._edit.old.filters)
+            sql = self._queries.keys(self._edit.old)
+            if self._edit.old.where:
+                self._warehouse.query(f"{sql} LIMIT 0")
+        except TransientError:
+            raise
         except Failure:  # their column is gone or has another type, which is why they were edited
             return None
         return map(tuple, self._warehouse.stream(sql))

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from tablewatch.config.fields import listed
 from tablewatch.model.errors import Failure, nearest
 from tablewatch.warehouses.base import Warehouse
 from tablewatch.warehouses.catalog import Column, Kind, Table, by_name
@@ -27,7 +28,7 @@ class Filter(Struct, frozen=True, array_like=True):
 class Scope(Struct, kw_only=True):
     """A row has one text for each field, the key's first.
 
-    In filters mode it stands for all rows with its key and filter columns, and ends in their count.
+    With `filtering` it stands for all rows with its key and filter columns, and ends in a count.
     """
 
     table: str
@@ -35,6 +36,7 @@ class Scope(Struct, kw_only=True):
     fields: list[Field]
     key_size: int
     filters: list[Filter]
+    where: str | None = None
 
     @property
     def names(self) -> list[str]:
@@ -53,7 +55,7 @@ class Scope(Struct, kw_only=True):
         """Whether a key means what it meant, so that rows can be paired."""
 
         def identity(scope: Scope) -> object:
-            return scope.table.lower(), scope.filtering, sorted(map(str.lower, scope.key))
+            return scope.table.lower(), sorted(map(str.lower, scope.key))
 
         return identity(self) == identity(earlier)
 
@@ -81,7 +83,8 @@ def find_table(warehouse: Warehouse[Any], name: TableName) -> Table:
     raise Failure(f"table `{name}` does not exist, or may not be read{hint}")
 
 
-def subject_of(file: WatchFile, name: TableName, table: Table) -> Subject:
+def subject_of(file: WatchFile, name: TableName, table: Table, where: str | None = None) -> Subject:
+    """`where` is the watch's SQL condition, once it has been vetted."""
     labels: dict[Column, str] = {}
 
     def positions(names: list[str]) -> list[int]:
@@ -90,25 +93,22 @@ def subject_of(file: WatchFile, name: TableName, table: Table) -> Subject:
         order = {column: position for position, column in enumerate(labels)}
         return list(dict.fromkeys(order[table.column(label)] for label in names))
 
-    controls = [control.control_name for control in file.controls]
-    key = positions(file.conditions if file.filtering else controls)
-    conditions = positions(file.conditions)
-    reported = positions(file.conditions + file.other_reported_conditions)
-    positions(controls)
-    filters = [
-        Filter(
-            table.column(control.control_name).name,
-            control.control_link == "contains",
-            tuple(dict.fromkeys(control.control_values)),
-        )
-        for control in file.controls
-        if control.control_values is not None
-    ]
+    key, shown = positions(listed(file.key)), listed(file.show)
+    compared = listed(file.key if file.filtering else file.columns)
+    if file.columns is None and not file.filtering:
+        left_out = {*labels, *map(table.column, shown)}
+        compared = [column.name for column in table.columns if column not in left_out]
+    conditions, reported = positions(compared), positions(compared + shown)
+    filters = []
+    for column, contains, values in file.column_filters():
+        positions([column])
+        filters.append(Filter(table.column(column).name, contains, tuple(dict.fromkeys(values))))
     scope = Scope(
         table=str(name),
         filtering=file.filtering,
         fields=[Field(column.name, column.kind, column.native) for column in labels],
         key_size=len(key),
         filters=filters,
+        where=where,
     )
     return Subject(table, scope, list(labels), list(labels.values()), conditions, reported)

@@ -160,7 +160,7 @@ class SettingsTable(Unit):
         file = decode_watch(root)
         try:
             if entry.monitors:
-                file.monitors = list(dict.fromkeys(map(address, entry.monitors)))
+                file.notify = list(dict.fromkeys(map(address, entry.monitors)))
             self._require_allowed(file)
         except ValueError as error:
             raise BadInput(f"row {row_id}: {error}") from None
@@ -170,14 +170,16 @@ class SettingsTable(Unit):
         for key in _FIXED:
             if getattr(file, key) is not None:
                 raise ValueError(f"`{key}` cannot be set in the settings table")
-        table = self._parts(file.full_table_name)
+        if file.sql_condition:  # it could read tables that are not allowed
+            raise ValueError("in the settings table, `where` takes columns and values, not SQL")
+        table = self._parts(file.table)
         if not any(
             len(table) == len(globs) and all(map(fnmatchcase, table, globs))
             for globs in map(self._parts, self.options.allowed_tables)
         ):
-            raise ValueError(f"table `{file.full_table_name}` is not in `allowed_tables`")
+            raise ValueError(f"table `{file.table}` is not in `allowed_tables`")
         domains = {domain.lower().lstrip("@") for domain in self.options.allowed_email_domains}
-        for monitor in listed(file.monitors):
+        for monitor in listed(file.notify):
             if monitor.rpartition("@")[2].lower() not in domains:
                 raise ValueError(f"the domain of `{monitor}` is not in `allowed_email_domains`")
 

@@ -17,6 +17,7 @@ from tablewatch.model.log import UnitId
 from tablewatch.model.schedule import Schedule
 from tablewatch.model.units import Listing, Observation, Run, Unit
 from tablewatch.model.words import count
+from tablewatch.warehouses import readonly
 from tablewatch.warehouses.base import Warehouse
 from tablewatch.warehouses.connections import Connection
 from tablewatch.warehouses.parallel import within
@@ -35,11 +36,13 @@ class Watch(Unit):
         self.schedule = file.schedule(usual=timedelta(days=1))
         self.owner = file.owner(owner)
         self.renamed_from = listed(file.renamed_from)
-        self.table_name = in_environment(file.full_table_name, environment)
+        self.table_name = in_environment(file.table, environment)
         table = table_name(self.table_name)
         self.catalog = table.catalog
         self.relation = relation(table.catalog, f"{table.schema}.{table.name}")
         self.file = file
+        sql = file.sql_condition
+        self._where = None if sql is None else readonly.expression(sql, connection.engine.dialect)
         self.connection = connection
 
     def observe(self, run: Run) -> Iterator[Observation]:
@@ -52,7 +55,7 @@ class Watch(Unit):
         yield observation
 
     def recipients(self) -> list[str]:
-        return listed(self.file.monitors)
+        return listed(self.file.notify)
 
     def probe(self) -> str:
         """Shows that the watch can run, without reading a row."""
@@ -63,7 +66,7 @@ class Watch(Unit):
 
     def _subject(self, warehouse: Warehouse[Any]) -> Subject:
         name = table_name(self.table_name)
-        return subject_of(self.file, name, find_table(warehouse, name))
+        return subject_of(self.file, name, find_table(warehouse, name), self._where)
 
 
 class Paused(Unit):

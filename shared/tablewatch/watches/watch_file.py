@@ -1,27 +1,20 @@
 """A watch's settings, from a file or from a row of the settings table."""
 
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from tablewatch.config.decoding import Section, decode
-from tablewatch.config.fields import Name, is_address, listed
+from tablewatch.config.decoding import decode, unknown_word
+from tablewatch.config.fields import Name, Sql, is_address, listed
 from tablewatch.config.nodes import Node
 from tablewatch.config.units import UnitFile
+from tablewatch.watches.inherited import Columns, InheritedKeys, with_plain_keys
+from tablewatch.watches.kinds import KINDS, WORDS
 
-MODIFIED_KEYS = "modified_keys"
-MISSING_KEYS, NEW_KEYS = "missing_keys", "new_keys"
-MISSING_CONDITION, NEW_CONDITION = "missing_condition", "new_condition"
-KINDS = {
-    "keys": (MODIFIED_KEYS, MISSING_KEYS, NEW_KEYS),
-    "filters": (MISSING_CONDITION, NEW_CONDITION),
-}
-
-Columns = Annotated[list[Name], Field(max_length=1000)]
-ChangeKind = Literal[
-    "modified_keys", "missing_keys", "new_keys", "missing_condition", "new_condition"
-]
+Change = Literal["modified", "added", "removed", "entered", "left"]
+Final = Literal["modified", "removed"]
 
 
 class TableName(NamedTuple):
@@ -47,84 +40,107 @@ def address(text: str) -> str:
     return text.strip()
 
 
-class Control(Section):
-    control_name: Name
-    """A column that is part of the key or, in filters mode, is filtered on."""
-    control_link: Literal["equals", "contains"] = "equals"
-    """How the column is compared with the values. `contains` is for filters mode."""
-    control_values: list[str | None] | None = None
-    """A row must match one of these. In keys mode, leave it out to watch every key."""
-
-    @model_validator(mode="after")
-    def _check_values(self) -> Self:
-        if self.control_link == "contains" and None in (self.control_values or ()):
-            raise ValueError("`contains` cannot look for null; put quotes around the word")
-        return self
+class ColumnFilter(NamedTuple):
+    column: str
+    contains: bool
+    values: list[str | None]
 
 
 class WatchFile(UnitFile):
-    monitoring_title: Name
-    """The title of its messages."""
-    monitoring_description: str | None = None
-    """Text for its messages, such as what to do about a change."""
-    monitors: str | list[str] | None = None
-    """Email addresses of the people who follow it."""
-    full_table_name: Name
+    table: Name
     """`catalog.schema.table` or `schema.table`. It may hold `{env}`."""
-    controls_option: Literal["keys", "filters"]
-    """`keys` follows rows by their key. `filters` follows the values in matching rows."""
-    monitored_changes: Annotated[list[ChangeKind], Field(min_length=1)]
-    """The kinds of change to report: `*_keys` in keys mode, `*_condition` in filters mode."""
-    controls: Annotated[list[Control], Field(min_length=1, max_length=100)]
-    """The columns that make up the key, or the filters that a row must match."""
-    conditions: Columns = []
-    """The columns whose changes are reported. Filters mode takes exactly one."""
-    other_reported_conditions: Columns = []
+    key: Name | Annotated[list[Name], Field(min_length=1, max_length=100)]
+    """The column, or columns, that say which row is which."""
+    columns: Name | Columns | None = None
+    """The columns whose changes are reported. By default, all the others."""
+    where: Node | None = None
+    """Which rows to watch: a SQL condition, or columns with the values that they may have."""
+    notify: str | list[str] | None = None
+    """Email addresses of the people who follow it."""
+    title: Name | None = None
+    """The title of its messages. By default, it names the table."""
+    description: str | None = None
+    """Text for its messages, such as what to do about a change."""
+    show: Name | Columns = []
     """More columns to show with each change."""
-    condition_change_action: Node | None = None
-    """`remove` stops watching a key once it has been reported as modified."""
-    key_removal_action: Node | None = None
-    """`remove` stops watching a key once it has been reported as missing."""
+    changes: Change | Annotated[list[Change], Field(min_length=1)] = [
+        "modified",
+        "added",
+        "removed",
+    ]
+    """What to report. `entered` and `left` follow the key's values, however many rows have one."""
+    stop_after: Final | list[Final] = []
+    """The changes after which a key is no longer watched."""
     wait_if_empty: timedelta | None = None
     """How long to wait before reading again after a large loss of rows. By default, 1m, or 2s on
     DuckDB."""
 
     @model_validator(mode="after")
-    def _check_table_and_monitors(self) -> Self:
-        table_name(self.full_table_name)
-        self.monitors = list(dict.fromkeys(map(address, listed(self.monitors))))
+    def _check_keys(self) -> Self:
+        table_name(self.table)
+        self.notify = list(dict.fromkeys(map(address, listed(self.notify))))
+        if self.filtering:
+            if not {*self.kinds} <= {*KINDS["filters"]}:
+                raise ValueError("`entered` and `left` cannot be mixed with other `changes`")
+            if len(listed(self.key)) > 1 or self.columns:
+                raise ValueError("`entered` and `left` take one `key` column, and no `columns`")
+        elif self.columns == [] and WORDS["modified"] in self.kinds:
+            raise ValueError("`columns` is empty, so nothing can be `modified`")
         return self
 
     @property
-    def filtering(self) -> bool:
-        return self.controls_option == "filters"
+    def kinds(self) -> list[str]:
+        return _kinds(self.changes)
 
     @property
     def removing(self) -> list[str]:
         """The kinds of change after which a key is no longer watched."""
-        actions = {
-            MODIFIED_KEYS: self.condition_change_action,
-            MISSING_KEYS: self.key_removal_action,
-        }
-        return [k for k, node in actions.items() if node and str(node.value).lower() == "remove"]
+        return _kinds(self.stop_after)
+
+    @property
+    def filtering(self) -> bool:
+        """Whether it follows a set of values, rather than rows."""
+        return any(kind in KINDS["filters"] for kind in self.kinds)
+
+    @property
+    def sql_condition(self) -> Sql | None:
+        is_sql = self.where and isinstance(self.where.value, str)
+        return decode(self.where, Sql, "`where`") if self.where and is_sql else None
+
+    def column_filters(self) -> Iterator[ColumnFilter]:
+        """A list of mappings lets one column have several."""
+        if not self.where or isinstance(self.where.value, str):
+            return
+        for each in self.where.value if isinstance(self.where.value, list) else [self.where]:
+            for column, node in each.mapping("each item of `where`").items():
+                yield _column_filter(column, node)
 
 
 def decode_watch(root: Node) -> WatchFile:
-    file, at = decode(root, WatchFile, "the watch"), root.mapping("the watch")
-    mode, kinds = f"in {file.controls_option} mode", KINDS[file.controls_option]
-    for kind in file.monitored_changes:
-        if kind not in kinds:
-            raise at["monitored_changes"].error(f"{mode}, `{kind}` is none of {', '.join(kinds)}")
-    if file.filtering and len(file.conditions) != 1:
-        raise at.get("conditions", root).error(f"{mode}, `conditions` must name one column")
-    if MODIFIED_KEYS in file.monitored_changes and not file.conditions:
-        raise at.get("conditions", root).error("`modified_keys` needs columns in `conditions`")
-    nodes = decode(at["controls"], list[Node], "`controls`")
-    for control, node in zip(file.controls, nodes, strict=True):
-        if file.filtering and control.control_values is None:
-            raise node.error(f"{mode}, each control needs `control_values`")
-        if control.control_values is None and "control_values" in node.mapping("a control"):
-            raise node.error("`control_values` is empty; to watch every key, leave it out")
-        if not file.filtering and control.control_link != "equals":
-            raise node.error(f"{mode}, `control_link` must be `equals`")
+    known = [*WatchFile.config_keys(), *InheritedKeys.config_keys()]
+    for key, node in root.mapping("the watch").items():
+        if key not in known:
+            raise unknown_word(node, "key", key, known)
+    file = decode(with_plain_keys(root), WatchFile, "the watch")
+    list(file.column_filters())  # so that a mistake in them is found before anything runs
     return file
+
+
+def _kinds(words: str | Sequence[str]) -> list[str]:
+    given = [words] if isinstance(words, str) else words
+    return [kind for word, kind in WORDS.items() if word in given]
+
+
+def _column_filter(column: str, node: Node) -> ColumnFilter:
+    what = f"`{column}` in `where`"
+    if contains := isinstance(node.value, dict):
+        if node.mapping(what).keys() != {"contains"}:
+            raise node.error(f"{what} takes a value, a list of them, or `contains`")
+        node = node.mapping(what)["contains"]
+    if node.value is None:
+        raise node.error(f"{what} has no values; to match null, write [null]")
+    items = node if isinstance(node.value, list) else node.holding([node])
+    values = decode(items, list[str | None], what)
+    if contains and None in values:
+        raise node.error("`contains` cannot look for null; put quotes around the word")
+    return ColumnFilter(column, contains, values)

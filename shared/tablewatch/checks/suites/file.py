@@ -13,7 +13,7 @@ from tablewatch.checks.kinds import decode_check
 from tablewatch.config.decoding import Section, decode, unknown_word
 from tablewatch.config.fields import Minutes, Name, Percent, Sql, TimeZone, in_environment, listed
 from tablewatch.config.nodes import Node
-from tablewatch.config.units import Owned, UnitFile
+from tablewatch.config.units import Owned, UnitFile, is_watch
 from tablewatch.warehouses import readonly
 from tablewatch.warehouses.dialect import Dialect
 
@@ -122,7 +122,7 @@ class Rules:
 def decode_suite(root: Node) -> tuple[SuiteFile, dict[str, Node]]:
     """The suite's fixed keys, and its layers' keys."""
     entries = root.mapping("a suite")
-    if "full_table_name" in entries:
+    if is_watch(entries):
         raise root.error("this is a watch: run it with `tablewatch watch`, and keep it in watches/")
     layers = {key: node for key, node in entries.items() if LAYER_KEY.fullmatch(key)}
     fixed = {key: node for key, node in entries.items() if key not in layers}

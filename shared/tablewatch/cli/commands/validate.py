@@ -7,7 +7,7 @@ from tablewatch.cli.options import Options, files_argument, shared_options
 from tablewatch.cli.output import print_json
 from tablewatch.config import nodes
 from tablewatch.config.settings import Settings
-from tablewatch.config.units import require_known_environments
+from tablewatch.config.units import is_watch, require_known_environments
 from tablewatch.model.errors import BadInput
 from tablewatch.model.log import NOUNS
 from tablewatch.model.units import Unit
@@ -65,4 +65,4 @@ def _is_settings(path: Path) -> bool:
 
 def _monitor_of(path: Path) -> str:
     keys = nodes.read(path).mapping("the file").keys()
-    return "watches" if keys & {"full_table_name", "controls_option", "controls"} else "checks"
+    return "watches" if is_watch(keys) else "checks"

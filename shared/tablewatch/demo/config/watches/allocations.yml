@@ -1,10 +1,7 @@
-monitoring_title: Changes of position or project
-monitoring_description: Review this person's access.
-monitors: [people-ops@example.com]
-full_table_name: demo.gold.allocations
-controls_option: keys
-controls:
-  - {control_name: email, control_link: equals}
-conditions: [job_position, project]
-other_reported_conditions: [name, department]
-monitored_changes: [modified_keys, missing_keys, new_keys]
+title: Changes of position or project
+description: Review this person's access.
+notify: [people-ops@example.com]
+table: demo.gold.allocations
+key: email
+columns: [job_position, project]
+show: [name, department]
