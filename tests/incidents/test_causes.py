@@ -1,3 +1,7 @@
+from datetime import timedelta
+
+from msgspec.structs import replace
+
 from tablewatch.incidents.causes import Causes
 from tablewatch.model.findings import Finding, Key, Severity, Status
 from tablewatch.model.incidents import Incident
@@ -54,3 +58,27 @@ def test_what_is_affected_includes_exposures():
     lineage = Lineage(parents={"c.s.b": ["c.s.a"]}, exposures={"Sales": ["c.s.b"], "HR": ["c.s.x"]})
     broken = failing(".s.a")
     assert causes(lineage, [broken]).affected(SUITE, broken) == ["Sales (exposure)", "s.b"]
+
+
+def test_a_cause_never_began_after_its_effect():
+    lineage = Lineage(parents={"c.s.c": ["c.s.b"], "c.s.b": ["c.s.a"]})
+    later = replace(failing("c.s.a"), opened_at=NOW + timedelta(seconds=1))
+    b, c = failing("c.s.b"), failing("c.s.c")
+    related = causes(lineage, [later, b, c])
+    assert (related.of(SUITE, b), named(related.of(SUITE, c))) == ([], ["c.s.b"])
+
+
+def test_of_a_checks_segments_the_one_that_began_in_time_is_the_cause():
+    early, effect = failing("c.s.a"), failing("c.s.b")
+    late = replace(early, id="late", opened_at=NOW + timedelta(hours=1))
+    related = causes(Lineage(parents={"c.s.b": ["c.s.a"]}), [late, early, effect])
+    assert [cause.incident for cause in related.of(SUITE, effect)] == [early]
+
+
+def test_an_incident_that_has_lingered_for_days_explains_nothing_new():
+    old = replace(failing("c.s.a"), lingering_since=NOW + timedelta(hours=1))
+    soon, much_later = (
+        replace(failing("c.s.b", str(days)), opened_at=NOW + timedelta(days)) for days in (1, 5)
+    )
+    related = causes(Lineage(parents={"c.s.b": ["c.s.a"]}), [old, soon, much_later])
+    assert (named(related.of(SUITE, soon)), related.of(SUITE, much_later)) == (["c.s.a"], [])

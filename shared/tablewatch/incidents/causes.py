@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from datetime import datetime, timedelta
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from tablewatch.model.findings import Severity, Status
@@ -12,6 +13,8 @@ from tablewatch.model.log import MONITORS, Entry, UnitId
 from tablewatch.model.words import some
 
 _MAX_CAUSES = 2
+_LONGEST_DELAY = timedelta(days=2)
+"""How long bad rows may take to show downstream: a nightly build, and then a daily check."""
 
 
 class Cause(NamedTuple):
@@ -54,22 +57,16 @@ class Causes:
     def __init__(self, entries: Iterable[Entry], lineages: Iterable[Lineage]) -> None:
         """`entries` are each unit's latest."""
         self._lineages = list(lineages)
-        self._open = {i.id: Cause(e.unit, i) for e in entries for i in e.open if i.finding.relation}
+        self._open = [Cause(e.unit, i) for e in entries for i in e.open if i.finding.relation]
+        self._candidates = cache(self._candidates_for)
 
     def of(self, unit: UnitId, incident: Incident) -> list[Cause]:
         """The likeliest first: failures before errors, critical ones, the farthest upstream."""
         if not (relation := incident.finding.relation):
             return []
-        name, found = _name(relation), {}
-        for upstream in reversed(self._parents.reach(relation)):
-            for cause in map(self._open.__getitem__, self._troubled.neighbours(upstream)):
-                # On the table itself, only the job that builds it can be a cause.
-                if _name(upstream) != name or (_builder(cause.unit) and not _builder(unit)):
-                    found[cause.incident.id] = cause
-        alike: dict[str, Cause] = {}  # segments of one check, or one table in two suites
-        for cause in sorted(found.values(), key=_unlikeliness):
-            alike.setdefault(str(cause), cause)
-        return list(alike.values())
+        candidates = self._candidates(relation, bool(_builder(unit)))
+        found = (_first_to_explain(incident, alike) for alike in candidates)
+        return sorted(filter(None, found), key=_unlikeliness)
 
     def affected(self, unit: UnitId, incident: Incident) -> list[str]:
         """Exposures, then tables, nearest first."""
@@ -108,8 +105,43 @@ class Causes:
         return _Graph((relation, name) for name, relations in exposures for relation in relations)
 
     @cached_property
+    def _alike(self) -> dict[str, dict[str, list[Cause]]]:
+        """By relation, then by wording, which a check's segments share. Oldest first."""
+        found = defaultdict[str, dict[str, list[Cause]]](dict)
+        for cause in sorted(self._open, key=_age):
+            found[cause.incident.finding.relation or ""].setdefault(str(cause), []).append(cause)
+        return found
+
+    @cached_property
     def _troubled(self) -> _Graph:
-        return _Graph((c.incident.finding.relation or "", id) for id, c in self._open.items())
+        return _Graph((relation, relation) for relation in self._alike)
+
+    def _candidates_for(self, relation: str, is_builder: bool) -> list[list[Cause]]:
+        """The incidents on it and upstream of it, farthest first, in lists that read alike."""
+        found: dict[str, list[Cause]] = {}
+        for upstream in reversed(self._parents.reach(relation)):
+            is_itself = _name(upstream) == _name(relation)
+            for troubled in self._troubled.neighbours(upstream):
+                for wording, alike in self._alike[troubled].items():
+                    # On the table itself, only the job that builds it can be a cause.
+                    if not is_itself or (_builder(alike[0].unit) and not is_builder):
+                        found[wording] = sorted([*found.get(wording, ()), *alike], key=_age)
+        return list(found.values())
+
+
+def _first_to_explain(effect: Incident, oldest_first: list[Cause]) -> Cause | None:
+    """A cause began no later than its effect, and had not died down long before it."""
+    for cause in oldest_first:
+        if cause.incident.opened_at > effect.opened_at:
+            break
+        quiet_since = cause.incident.lingering_since
+        if not quiet_since or effect.opened_at - quiet_since <= _LONGEST_DELAY:
+            return cause
+    return None
+
+
+def _age(cause: Cause) -> tuple[datetime, tuple[bool, bool]]:
+    return cause.incident.opened_at, _unlikeliness(cause)
 
 
 def _builder(unit: UnitId) -> str | None:
