@@ -34,7 +34,14 @@ def test_status_names_open_incidents_and_their_causes(lake):
         "silver.orders": ["bronze.orders is failing (bronze_row_count)"],
     }
     assert ran.json["units"] == [
-        {"unit": "checks/lake", "last_run": "2026-03-10T12:00:00Z", "open": 2, "behind": []}
+        {
+            "unit": "checks/lake",
+            "state": "ok",
+            "last_run": "2026-03-10T12:00:00Z",
+            "next_run": "2026-03-10T12:15:00Z",
+            "open": 2,
+            "behind": [],
+        }
     ]
     assert "likely cause: bronze.orders" in tablewatch("status").stdout
 

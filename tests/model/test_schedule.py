@@ -34,3 +34,13 @@ def test_a_daily_slot_in_the_hour_that_clocks_change_comes_once_a_day(start):
     slots = [Schedule(DAY, time(2, 30), BERLIN).slot(tick) for tick in ticks]
     assert slots == sorted(slots)
     assert len(set(slots)) == 5
+
+
+@pytest.mark.parametrize("start", ["2026-03-27 12:00", "2026-10-23 12:00"])
+@pytest.mark.parametrize("every", [QUARTER, 8 * QUARTER, DAY])
+def test_the_next_slot_is_the_one_that_ticks_then_find(start, every):
+    schedule = Schedule(every, time(2, 30), BERLIN)
+    ticks = [utc(start) + n * QUARTER for n in range(4 * 96)]
+    slots = sorted({schedule.slot(tick) for tick in ticks})
+    for tick in ticks[: 3 * 96]:
+        assert schedule.after(tick) == next(slot for slot in slots if slot > tick)

@@ -95,7 +95,7 @@ class Collector(Unit):
             finished=run.finished,
             summary=summarize(run),
             verdicts=verdicts,
-            lineage=run.project.lineage(run.scope) if verdicts and verdicts.listed else None,
+            lineage=run.project.lineage(run.scope, team) if verdicts and verdicts.listed else None,
             usage=usage,
             attachment=pack(events) if self._new_relic else None,
             events=events if self.on_events else None,

@@ -109,7 +109,7 @@ class Project:
         """The table that a node builds or tests."""
         return self._relations.get(self.tested(id) or id)
 
-    def lineage(self, scope: str) -> Lineage:
+    def lineage(self, scope: str, team: str | None = None) -> Lineage:
         parents = {name: self._tables_read(self.nodes[id]) for id, name in self._relations.items()}
         exposures = {
             exposure.name or label(id): self._tables_read(exposure)
@@ -119,6 +119,10 @@ class Project:
             scope=scope,
             parents=dict(sorted(parents.items())),
             exposures=dict(sorted(exposures.items())),
+            teams={
+                name: self._configured.get(id, _UNCONFIGURED).team or team
+                for id, name in sorted(self._relations.items())
+            },
         )
 
     def _referred_to(self, jinja: str, parents: list[str]) -> Iterator[str]:

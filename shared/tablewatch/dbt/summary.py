@@ -34,6 +34,8 @@ class RunSummary(Struct, kw_only=True):
     """The name and status of up to 50 nodes that failed or warned, failures first."""
     slowest: list[tuple[str, float]]
     """The name and seconds of the ten slowest models."""
+    cause: str | None = None
+    """The class of the error that stopped it, where no node's failure explains that."""
 
     def facts(self) -> dict[str, Any]:
         return {_FACT: msgspec.to_builtins(self)}
@@ -59,4 +61,5 @@ def summarize(run: DbtRun) -> RunSummary:
         counts=dict(Counter(map(status_of, run.results.values()))),
         failed=[(label(id), status_of(run.results[id])) for _, id in failed[:_MAX_FAILED]],
         slowest=[(label(id), round(time, 2)) for time, id in nlargest(_SLOWEST, timed)],
+        cause=run.breakdown.error_class if run.breakdown else None,
     )

@@ -21,3 +21,5 @@ class Lineage(Struct, kw_only=True, omit_defaults=True):
     """By relation: the relations that it is built from."""
     exposures: dict[str, list[str]] = {}
     """By the name of a dashboard or application: the relations that it reads."""
+    teams: dict[str, str | None] = {}
+    """Every relation that the unit covers, with the team that owns it."""

@@ -21,10 +21,12 @@ class Monitor(NamedTuple):
     """The tool, if its findings are about the jobs that build tables rather than the tables."""
     several_checks: bool = False
     """Whether a table stays monitored when one of its findings is removed."""
+    has_results: bool = False
+    """Whether its findings are kept as rows of `dq_results`."""
 
 
 MONITORS = {
-    "checks": Monitor("suite", "Suite", several_checks=True),
+    "checks": Monitor("suite", "Suite", several_checks=True, has_results=True),
     "watches": Monitor("watch", "Watch"),
     "dbt": Monitor("account", "dbt", builder="dbt"),
 }
@@ -59,6 +61,13 @@ class Entry(Struct, kw_only=True):
     run_id: str
     environment: str
     catalog: str | None = None
+    team: str | None = None
+    relation: str | None = None
+    """The table of a unit that reads only one."""
+    next_run: datetime | None = None
+    """When its schedule next calls for a run."""
+    is_partial: bool = False
+    """Whether the run covered only some of the unit's tables."""
     open: list[Incident] = []
     closed: list[Closure] = []
     streaks: list[tuple[Key, int]] = []

@@ -14,6 +14,16 @@ class Schedule:
 
     def slot(self, now: datetime) -> datetime:
         """The latest scheduled time that is not after `now`."""
+        return self._local_slot(now).astimezone(UTC)
+
+    def after(self, now: datetime) -> datetime:
+        """The first scheduled time after `now`."""
+        slot = self._local_slot(now)
+        while slot.astimezone(UTC) <= now:
+            slot += self.every
+        return slot.astimezone(UTC)
+
+    def _local_slot(self, now: datetime) -> datetime:
         anchor = datetime.combine(_MONDAY, self.at, self.zone)
         # Short intervals count elapsed time, so that a change of clocks leaves no gap.
         # Longer ones count on the local clock, so that 07:00 stays 07:00.
@@ -22,4 +32,4 @@ class Schedule:
         slot = anchor + ((now.astimezone(zone) - anchor) // self.every + 1) * self.every
         while slot.astimezone(UTC) > now:
             slot -= self.every
-        return slot.astimezone(UTC)
+        return slot

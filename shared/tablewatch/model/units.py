@@ -124,7 +124,7 @@ class Unit(ABC):
     """One suite, one watch or one dbt account."""
 
     id: UnitId
-    schedule: Schedule
+    schedule: Schedule = Schedule(every=timedelta(days=1))
     owner: Owner = Owner()
     catalog: str | None = None
     relation: str | None = None

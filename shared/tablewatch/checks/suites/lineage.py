@@ -10,7 +10,9 @@ from tablewatch.model.lineage import Lineage, relation
 _MEDALLION = ("bronze", "silver", "gold")
 
 
-def lineage(selection: Selection, rules: Rules, catalog: str | None) -> Lineage:
+def lineage(
+    selection: Selection, rules: Rules, catalog: str | None, team: str | None = None
+) -> Lineage:
     """What `upstream` says, and that a table feeds its namesake in the next layer."""
     listed = [rule.layer.lower() for rule in rules.rules if rule.layer]
     medallion = iter(_MEDALLION)
@@ -20,7 +22,10 @@ def lineage(selection: Selection, rules: Rules, catalog: str | None) -> Lineage:
         for layer in dict.fromkeys([*listed, *_MEDALLION])
     ]
     parents, namesakes = defaultdict[str, set[str]](set), defaultdict[str, list[str]](list)
+    teams = {}
     for selected in selection:
+        owners = (rule.owned.team for rule in reversed(selected.rules))
+        teams[relation(catalog, selected.name)] = next(filter(None, owners), team)
         schema, _, table = selected.name.lower().partition(".")
         if schema in layers:
             namesakes[table].append(schema)
@@ -33,4 +38,4 @@ def lineage(selection: Selection, rules: Rules, catalog: str | None) -> Lineage:
             parents[relation(catalog, f"{after}.{table}")].add(
                 relation(catalog, f"{before}.{table}")
             )
-    return Lineage(parents={name: sorted(parents[name]) for name in sorted(parents)})
+    return Lineage(parents={name: sorted(parents[name]) for name in sorted(parents)}, teams=teams)

@@ -91,7 +91,7 @@ class Suite(Unit):
             memory=pack(SuiteMemory(suite_run.selection.sightings, blob)),
             keeps=[blob],
             usage=usage,
-            lineage=lineage(suite_run.selection, self.rules, catalog),
+            lineage=lineage(suite_run.selection, self.rules, catalog, self.owner.team),
             retry=suite_run.retry,
         )
 

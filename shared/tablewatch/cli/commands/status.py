@@ -1,4 +1,5 @@
 import sys
+from collections import Counter
 from typing import Any
 
 import click
@@ -7,6 +8,7 @@ from tablewatch.cli import NOT_EVALUATED, complain, exit_status
 from tablewatch.cli.options import Options, shared_options
 from tablewatch.cli.output import print_json, print_table
 from tablewatch.incidents.causes import Causes
+from tablewatch.incidents.unit_state import UnitState, next_run, unit_state
 from tablewatch.model.clock import is_mistaken
 from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Severity, Status
@@ -25,7 +27,7 @@ Fields = dict[str, Any]
 @click.command("status")
 @shared_options
 def command(options: Options) -> None:
-    """Show the open incidents, and when each unit last ran."""
+    """Show the open incidents, and whether each unit has run when it should."""
     journal = options.journal
     heads, entries, damaged = [], [], journal.damaged_commits()
     for commit in journal.heads():
@@ -47,7 +49,9 @@ def command(options: Options) -> None:
     units = [
         {
             "unit": str(commit.unit),
+            "state": unit_state(commit, entry, options.time),
             "last_run": commit.time,
+            "next_run": next_run(commit, entry),
             "open": len(entry.open),
             "behind": [
                 q for q in commit.queues if undelivered(commit, cursors[slug(commit.unit)], q)
@@ -63,9 +67,9 @@ def command(options: Options) -> None:
         click.echo(f"nothing has run in {options.environment} yet")
     for failure in damaged:
         complain(failure)
-    sys.exit(
-        NOT_EVALUATED if damaged else exit_status({incident["status"] for incident in incidents})
-    )
+    status = exit_status({incident["status"] for incident in incidents})
+    is_overdue = any(unit["state"] is UnitState.OVERDUE for unit in units)
+    sys.exit(NOT_EVALUATED if damaged or (is_overdue and not status) else status)
 
 
 def _incident(entry: Entry, incident: Incident, causes: Causes, silences: list[Silence]) -> Fields:
@@ -90,10 +94,15 @@ def _print(incidents: list[Fields], units: list[Fields]) -> None:
     if incidents:
         header = "STATUS", "SEVERITY", "TABLE", "CHECK", "SINCE", "ID", "DETAIL"
         print_table(header, [_row(incident) for incident in incidents])
-    click.secho(f"{count(len(incidents), 'open incident')}\n", bold=True)
+    states = Counter(unit["state"] for unit in units if unit["state"] is not UnitState.OK)
+    doubts = (f"{count(number, 'unit')} {state}" for state, number in states.items())
+    click.secho(", ".join([count(len(incidents), "open incident"), *doubts]) + "\n", bold=True)
     print_table(
-        ("UNIT", "LAST RUN", "OPEN", "BEHIND"),
-        [(u["unit"], moment(u["last_run"]), str(u["open"]), ", ".join(u["behind"])) for u in units],
+        ("UNIT", "STATE", "LAST RUN", "OPEN", "BEHIND"),
+        [
+            (u["unit"], u["state"], moment(u["last_run"]), str(u["open"]), ", ".join(u["behind"]))
+            for u in units
+        ],
     )
 
 
