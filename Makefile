@@ -15,7 +15,7 @@ export DO_NOT_TRACK := 1
 # uv installs no bytecode unless asked, and compiling on every start triples import times.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-install test-faults test-stack test-warehouses test-on-bigquery \
+.PHONY: demo test test-install test-faults test-verdicts test-stack test-warehouses test-on-bigquery \
   test-on-the-rest standins stack-tools postgres-server lint format schemas pins
 
 tools = $(1:%=$(TOOLS)/%/installed)
@@ -24,13 +24,16 @@ demo: .venv/installed
 	$(BIN)/tablewatch demo
 
 test: .venv/dev $(call tools,dbt)
-	$(BIN)/pytest -q $(addprefix --ignore tests/,engines faults install stack)
+	$(BIN)/pytest -q $(addprefix --ignore tests/,engines faults install stack verdicts)
 
 test-install: .venv/dev
 	$(BIN)/pytest -q tests/install
 
 test-faults: .venv/dev
 	$(BIN)/pytest -q tests/faults
+
+test-verdicts: .venv/dev
+	$(BIN)/pytest -q tests/verdicts
 
 test-stack: .venv/dev stack-tools
 	$(BIN)/pytest -q tests/stack

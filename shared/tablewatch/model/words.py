@@ -51,6 +51,14 @@ def duration(span: timedelta) -> str:
     return " ".join([f"{amount}{unit}" for amount, unit in amounts if amount][:2]) or "0s"
 
 
+def minutes_in_words(minutes: float, limit: float | None = None) -> str:
+    """As a duration, unless that would read the same as a limit which it is not."""
+    words = duration(timedelta(minutes=abs(minutes)))
+    if limit not in (None, minutes) and words == duration(timedelta(minutes=limit or 0)):
+        return f"{figure(minutes, limit)} minutes"
+    return f"-{words}" if minutes < 0 else words
+
+
 def moment(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import duckdb
 
@@ -22,6 +23,13 @@ class DuckDB(Engine):
     def sql(self, statement):
         with duckdb.connect(self.file, config={"autoinstall_known_extensions": False}) as database:
             return database.execute(statement).fetchall()
+
+    @contextmanager
+    def in_one_go(self):
+        statements = []
+        with patch.object(self, "sql", statements.append):
+            yield
+        self.sql(";".join(["BEGIN", *statements, "COMMIT"]))
 
     def type(self, kind):
         match kind:

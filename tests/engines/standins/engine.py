@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import contextmanager
 from datetime import UTC, date, datetime
 
 import pytest
@@ -38,6 +39,11 @@ class Engine:
     def sql(self, statement):
         """Run a statement as the administrator and return its rows."""
         raise NotImplementedError
+
+    @contextmanager
+    def in_one_go(self):
+        """Around statements that return nothing, where each by itself would be slow."""
+        yield
 
     def create(self, table, columns, rows=(), options=""):
         """Create or replace `schema.table`: `create("s.t", {"id": "int"}, [(1,), (None,)])`."""

@@ -10,7 +10,7 @@ from tablewatch.checks.engine.time_column import Interval, TimeColumn
 from tablewatch.config.fields import Minutes, Name
 from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Ending, Severity, Status
-from tablewatch.model.words import duration, figure
+from tablewatch.model.words import duration, minutes_in_words
 
 _MINUTE = timedelta(minutes=1)
 _FAR_FUTURE = datetime(2200, 1, 1, tzinfo=UTC)
@@ -98,17 +98,14 @@ class Freshness(Check):
         return self.graded(lambda level: level._judge_level(run, time, position))
 
     def _judge_level(self, run: CheckRun, time: TimeColumn, position: int | None) -> Verdict:
-        allowed = timedelta(minutes=self.max_minutes)
-        limit = f"(limit {duration(allowed)})"
+        limit = f"(limit {minutes_in_words(self.max_minutes)})"
         if position is None:
             return Verdict(Status.FAILED, f"no rows up to now {limit}", None, self.max_minutes)
         then = time.end(position, run.now)
         age = active = run.now - then
         if run.timing:
             active = run.timing.active_time(then, run.now, run.target.local_zone)
-        minutes, words = active / _MINUTE, duration(age)
-        if words == duration(allowed) and age != allowed:
-            words = f"{figure(age / _MINUTE, self.max_minutes)} minutes"
+        minutes, words = active / _MINUTE, minutes_in_words(age / _MINUTE, self.max_minutes)
         counted = f", {duration(active)} of it in active hours" * (active != age)
         summary = f"the newest row is {words} old{counted} {limit}"
         return Verdict(passed(minutes <= self.max_minutes), summary, minutes, self.max_minutes)

@@ -1,16 +1,21 @@
+from decimal import Decimal
 from typing import Annotated
 
 from pydantic import Field
 
 from tablewatch.checks.engine.check import Verdict, passed
 from tablewatch.checks.engine.check_run import CheckRun
-from tablewatch.checks.engine.scans import Aggregate, Function, Steps, ValueType
+from tablewatch.checks.engine.limits import exceeds
+from tablewatch.checks.engine.scans import Aggregate, Function, Steps, ValueType, count_if
 from tablewatch.checks.engine.time_column import TimeColumn
 from tablewatch.checks.engine.window_check import Measurement, Window, WindowCheck
 from tablewatch.config.fields import Minutes, Name
 from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Status
-from tablewatch.model.words import figure
+from tablewatch.model.words import minutes_in_words
+
+_NOISE_SECONDS = 0.000_005
+"""Subtracting two times as floats can be off by this much."""
 
 
 class Latency(WindowCheck):
@@ -47,13 +52,17 @@ class Latency(WindowCheck):
         gap = f"({end.instant_seconds(*years)} - {start.instant_seconds(*years)})"
         fraction = round(self.percentile / 100, 12)
         aggregate = Aggregate(Function.PERCENTILE, ValueType.FLOAT, (gap,), fraction=fraction)
-        return [Measurement(target, time, {"gap": aggregate})]
+        # Some engines only estimate a percentile, so the verdict comes from counting.
+        late = count_if(f"{gap} > {self.max_minutes * 60 + _NOISE_SECONDS}")
+        timed = count_if(f"{gap} IS NOT NULL")
+        return [Measurement(target, time, {"gap": aggregate, "late": late, "timed": timed})]
 
     def judge(self, window: Window) -> Verdict:
-        limit, gap = self.max_minutes, window.values["gap"]
-        if gap is None:
+        limit, values = self.max_minutes, window.values
+        if not values["timed"]:
             return Verdict(Status.SKIPPED, f"no rows with both times {window.scope}", None, limit)
-        minutes = round(gap, 5) / 60  # finer than that is the noise of subtraction
-        summary = f"latency {self.subject} is {figure(minutes, limit)} minutes {window.scope}"
-        status = passed(minutes <= limit)
-        return Verdict(status, f"{summary} (limit {figure(limit)})", minutes, limit)
+        minutes = round(values["gap"], 5) / 60
+        is_late = exceeds(values["late"], values["timed"], 100 - Decimal(str(self.percentile)))
+        found, allowed = minutes_in_words(minutes, limit), minutes_in_words(limit)
+        summary = f"latency {self.subject} is {found} {window.scope} (limit {allowed})"
+        return Verdict(passed(not is_late), summary, minutes, limit)

@@ -30,7 +30,7 @@ from tablewatch.checks.engine.time_column import (
     TimeColumn,
     position_of,
 )
-from tablewatch.checks.rows.day_counts import Change, DayCounts, count_days, times_of_day
+from tablewatch.checks.rows.day_counts import Change, DayCounts, Recount, count_days, time_checksum
 from tablewatch.model.errors import Failure, TransientError
 from tablewatch.warehouses.errors import OutOfTime, TimedOut
 
@@ -66,6 +66,7 @@ class Arrivals:
         """Where this run started from, as an instant and as a position."""
         self.new_rows = Counter[str | None]()
         self.late_rows = 0
+        self.is_empty = False
         self.catch_up = CatchUp(run.target, state.through, state.piece)
         self._newest_day: list[Change] = []
         self._run = run
@@ -129,7 +130,8 @@ class Arrivals:
         if state.total is not None:
             self.late_rows = max(total - self.new_rows.total() - state.total, 0)
         self.catch_up.succeeded(run.now)
-        state.total, state.days, state.changes = total, None, []
+        self.is_empty = not total
+        state.total, state.days, state.changes = total or state.total or 0, None, []
         state.through, state.piece = run.now, None
         return answer
 
@@ -143,10 +145,7 @@ class Arrivals:
         if isinstance(pieces, Failure):
             raise pieces
         for recount in recounts:
-            self.looked(recount if isinstance(recount, Failure) else None)
-            if not isinstance(recount, Failure):
-                state.days, self.late_rows = recount.counts, recount.late_rows
-                state.changes = list(dict.fromkeys([*recount.changes, *state.changes]))
+            self._take(recount)
         if self.time.is_date and (state.trouble or not look):  # its newest day is still filling up
             self._newest_day = [Change(Interval(self.after - 1, self.after), True)]
         answers, times = pieces
@@ -154,6 +153,25 @@ class Arrivals:
             state.days.add(self.new_rows.total(), times)
         state.total = None
         return list(answers)
+
+    def look_before_recovering(self) -> Steps[list[Change]]:
+        """An incident must not end while late bad rows wait for the daily look to find them."""
+        run, state = self._run, self._state
+        if state.looked_at == run.now or state.trouble or not any(map(run.failure, run.incidents)):
+            return []
+        (recount,) = yield from together(
+            count_days(run.target, self.undated, state.cursor, state.days)
+        )
+        self._take(recount)
+        self._newest_day = []
+        return self.take_changes()
+
+    def _take(self, recount: Recount | Failure) -> None:
+        self.looked(recount if isinstance(recount, Failure) else None)
+        if not isinstance(recount, Failure):
+            state = self._state
+            state.days, self.late_rows = recount.counts, recount.late_rows
+            state.changes = list(dict.fromkeys([*recount.changes, *state.changes]))
 
     def take_changes(self) -> list[Change]:
         """A large backfill is judged a part in each run, and one that failed with the next look."""
@@ -173,7 +191,7 @@ class Arrivals:
         run, state, time, catch_up = self._run, self._state, self.time, self.catch_up
         target, answers, times = run.target, list[Groups](), 0.0
         run.depends_on_time(target, time)
-        aggregates = {"rows": ROWS, "newest": newest(time), "times": times_of_day(time)}
+        aggregates = {"rows": ROWS, "newest": newest(time), "times": time_checksum(time)}
         while True:
             end = yield from catch_up.next_end()
             period = time.period(Interval(state.cursor, time.interval(None, end).through))
@@ -183,10 +201,11 @@ class Arrivals:
             except Failure as failure:
                 if catch_up.shorten(end, failure):
                     continue
-                state.piece = catch_up.piece
+                is_shorter, state.piece = catch_up.piece != state.piece, catch_up.piece
                 if catch_up.pieces:
                     break
-                run.save(state)
+                if is_shorter:
+                    run.save(state)
                 raise
             self._pass(added)
             answers += others

@@ -17,11 +17,12 @@ from tablewatch.checks.engine.scans import (
 from tablewatch.checks.engine.target import Target
 from tablewatch.checks.engine.time_column import DAY, EARLIEST, Interval, Period, TimeColumn
 
+_PRIME = 100_003
 _SINGLE_DAYS = 400
 _OLD_DAYS_TOGETHER = 32
 
 Tally = tuple[int, float]
-"""A number of rows, and the sum of their times of day, which differs when rows are replaced."""
+"""A number of rows, and a checksum of their times, which differs when rows are replaced."""
 
 
 class Change(Struct, array_like=True, frozen=True):
@@ -51,10 +52,10 @@ class Recount(NamedTuple):
     late_rows: int
 
 
-def times_of_day(time: TimeColumn, condition: str | None = None) -> Aggregate:
-    """Whole seconds, so that a sum of floats is exact in any order."""
+def time_checksum(time: TimeColumn, condition: str | None = None) -> Aggregate:
+    """Each row adds a small whole number, so that a sum of floats is exact in any order."""
     seconds = time.seconds()
-    return float_sum(f"(FLOOR({seconds}) - FLOOR({seconds} / 86400) * 86400)", condition)
+    return float_sum(f"(1 + FLOOR({seconds}) - FLOOR({seconds} / {_PRIME}) * {_PRIME})", condition)
 
 
 def count_days(
@@ -71,7 +72,7 @@ def count_days(
     )
     dated = target.rows(time.period(Interval(EARLIEST, cursor))).grouped(*keys)
     by_day, others = yield from ask(
-        Question(dated, {"rows": ROWS, "times": times_of_day(time)}),
+        Question(dated, {"rows": ROWS, "times": time_checksum(time)}),
         Question(target.rows(undated), {"rows": ROWS}),
     )
     # Each side is keyed by a bucket's first day, or by None for the rows after `through`.

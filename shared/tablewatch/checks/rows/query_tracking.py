@@ -70,12 +70,19 @@ class QueryTracking:
 
     def _read(self) -> Steps[int]:
         """Returns how many violations are new."""
-        arrivals, state, target = self._arrivals, self._state, self._run.target
-        size = yield from target.size()
+        arrivals, state = self._arrivals, self._state
+        size = yield from self._run.target.size()
         yield from arrivals.read_new(lambda period: [], arrivals.is_look_due(size))
-        again = self._to_judge_again(arrivals.take_changes())
         new = [(Span(arrivals.new), True)] if arrivals.new_rows else []
-        if not (spans := [*again, *new]):
+        added = yield from self._judge([*self._to_judge_again(arrivals.take_changes()), *new])
+        if not any(span.open for span in state.spans):
+            changes = yield from arrivals.look_before_recovering()
+            added += yield from self._judge(self._to_judge_again(changes))
+        return added
+
+    def _judge(self, spans: list[tuple[Span, bool]]) -> Steps[int]:
+        state, target = self._state, self._run.target
+        if not spans:
             return 0
         scans = (self._query.violations(target, self._period([span])) for span, _ in spans)
         answers = yield from ask(*(Question(scan, {"bad": ROWS}) for scan in scans))

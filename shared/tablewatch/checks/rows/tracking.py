@@ -33,7 +33,7 @@ from tablewatch.checks.engine.time_column import (
 )
 from tablewatch.checks.rows.arrivals import Arrivals, ArrivalsState, begin
 from tablewatch.checks.rows.bad_rows import MAX_CELLS, BadRows, Found, Place
-from tablewatch.checks.rows.day_counts import Change, times_of_day
+from tablewatch.checks.rows.day_counts import Change, time_checksum
 from tablewatch.checks.rows.verdicts import Counts, verdict_on
 from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Ending, Status
@@ -51,7 +51,7 @@ class RuleState(ArrivalsState):
     has_baseline: bool = False
     """Whether the bad rows up to `start` have been counted, so that any more there are new."""
     bad_times: float | None = None
-    """The sum of the bad rows' times of day. With their number, it shows that they are the same."""
+    """A checksum of the bad rows' times. With their number, it shows that they are the same."""
     is_empty: bool = False
 
 
@@ -145,11 +145,11 @@ class Tracking:
             dated_and_bad = (
                 f"{self._time.condition(arrivals.dated)} AND ({self._violation.condition})"
             )
-            aggregates["times"] = times_of_day(self._time, dated_and_bad)
+            aggregates["times"] = time_checksum(self._time, dated_and_bad)
         answer = yield from arrivals.read_all(Question(self._target.all_rows, aggregates))
         values = answer[()]
         # A table that is being reloaded has not been fixed.
-        state.is_empty = state.total == 0
+        state.is_empty = arrivals.is_empty
         if state.is_empty:
             return
         bad = rule.bad(values)
@@ -181,6 +181,8 @@ class Tracking:
         needs_baseline = needs_baseline and not state.trouble
         try:
             yield from self._judge_again(changes, needs_baseline)
+            if self._would_recover and (changes := (yield from arrivals.look_before_recovering())):
+                yield from self._judge_again(changes, False)
         except Failure as failure:
             arrivals.looked(failure)
             state.changes[:0] = changes
@@ -247,7 +249,7 @@ class Tracking:
         aggregates = {
             "rows": ROWS,
             "new": count_if(time.condition(arrivals.new)),
-            "times": times_of_day(time, dated),
+            "times": time_checksum(time, dated),
             **{f"part {name}": count_if(part) for name, part in self._violation.parts.items()},
         }
         segment = [self._target.segment_key(rule.by)] if rule.by else []
@@ -274,16 +276,22 @@ class Tracking:
     def _recount(self, found: dict[Place, Found], period: Period, changes: list[Change]) -> None:
         state, bad = self._state, self._state.bad
         gained = [change.interval for change in changes if change.has_gained]
+        keeps_verdict = not self._rule.why_always_read(self._target.warehouse.dialect)
 
         def is_new(start: int | None) -> bool:
-            """Else the rows were bad before the check began, or turned bad by themselves."""
+            """Else the rows were bad before the check began, or turned bad as time passed."""
             if start is None:
-                return None in gained or (self._is_stable and state.has_baseline)
+                return None in gained or (keeps_verdict and state.has_baseline)
             if any(each and each.overlaps(bad.interval(start)) for each in gained):
                 return True
-            return self._is_stable and (state.has_baseline or start > state.start)
+            return keeps_verdict and (state.has_baseline or start > state.start)
 
         self._new += list(bad.recount(found, period.holds, is_new))
+
+    @property
+    def _would_recover(self) -> bool:
+        bad = {*self._state.bad.open_rows(), *(segment for (segment, _), _ in self._new)}
+        return bool(self._run.incidents.keys() - bad)
 
     @property
     def _is_stable(self) -> bool:

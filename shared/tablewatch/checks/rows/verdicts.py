@@ -50,7 +50,8 @@ def verdict_on(
     found = f"{added:,} of {count(rows, 'row')}" if rows >= added else count(added, "row")
     late = arrivals.late_rows if segment is None else 0
     latest = f"{found} {complaint} {limit}, added since {since}"
-    latest += f", {late:,} of them late" * bool(late) + arrivals.catch_up.progress
+    progress = "" if run.unchanged else arrivals.catch_up.progress
+    latest += f", {late:,} of them late" * bool(late) + progress
     details = {"row_count": rows, "new_bad_rows": added, "late_rows": late}
     covered = rows_covered(arrivals.since, run.now if run.unchanged else arrivals.catch_up.through)
     verdict = Verdict(Status.PASSED, latest, added, tolerated, details | covered)
@@ -70,7 +71,7 @@ def verdict_on(
         left = remain if still_open else f"no rows {complaint}"
         verdict.summary = f"its bad rows are fixed or gone: {left} {limit}"
     elif not (rows or added):
-        verdict.summary = f"no new rows since {since}{arrivals.catch_up.progress}"
+        verdict.summary = f"no new rows since {since}{progress}"
         # The verdict on the latest rows stands for as long as they are in the window.
         if segment is not None or arrivals.after <= (run.target.window(arrivals.time).after or 0):
             verdict.status, verdict.value = Status.SKIPPED, None

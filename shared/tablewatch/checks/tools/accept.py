@@ -46,11 +46,14 @@ _Note = tuple[Key, str, str]
 def accept(
     suites: Sequence[Suite], resume: Callable[[Suite], Run], choice: Choice
 ) -> list[Acceptance]:
-    """Nothing is recorded unless all that was asked for can be."""
+    """A kind's errors are passed over. Nothing is recorded unless each named incident can be."""
     runs = {suite: resume(suite) for suite in suites}
     if choice.incidents or choice.kinds:
         _require_open(choice, list(runs.values()))
-        notes = {suite: _of_incidents(suite, run, choice) for suite, run in runs.items()}
+        refusals: list[str] = []
+        notes = {suite: _of_incidents(suite, run, choice, refusals) for suite, run in runs.items()}
+        if refusals and (choice.incidents or not any(notes.values())):
+            raise BadInput(refusals[0])
     else:
         judged = {suite: _judged(suite, run, choice.tables) for suite, run in runs.items()}
         tables = {each.key.table for checks in judged.values() for each in checks}
@@ -77,7 +80,7 @@ def _require_open(choice: Choice, runs: list[Run]) -> None:
         raise BadInput(f"no open incident matches that{hint}")
 
 
-def _of_incidents(suite: Suite, run: Run, choice: Choice) -> list[_Note]:
+def _of_incidents(suite: Suite, run: Run, choice: Choice, refusals: list[str]) -> list[_Note]:
     chosen = {key: i for key, i in run.incidents.items() if choice.takes(key, i.id)}
     if not chosen:
         return []
@@ -92,11 +95,10 @@ def _of_incidents(suite: Suite, run: Run, choice: Choice) -> list[_Note]:
                 # Whatever its kind, a segment can be accepted as gone.
                 why = each.check.why_not_acceptable() if key.segment is None else None
             if why or not (each and failure):
-                raise BadInput(f"{key.check} on {key.table} cannot be accepted: {why}")
-            is_schema = isinstance(each.check, Schema)
-            notes.append(
-                (key, _schema_token(each, run) if is_schema else incident.id, failure.summary)
-            )
+                refusals.append(f"{key.check} on {key.table} cannot be accepted: {why}")
+                continue
+            token = _schema_token(each, run) if isinstance(each.check, Schema) else incident.id
+            notes.append((key, token, failure.summary))
     return notes
 
 
