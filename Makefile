@@ -23,7 +23,7 @@ tools = $(1:%=$(TOOLS)/%/installed)
 demo: .venv/installed
 	$(BIN)/tablewatch demo
 
-test: .venv/dev $(call tools,dbt)
+test: .venv/dev $(call tools,dbt soda)
 	$(BIN)/pytest -q $(addprefix --ignore tests/,engines faults install stack verdicts)
 
 test-install: .venv/dev

@@ -64,6 +64,7 @@ def test_a_row_that_breaks_several_rules_counts_once_and_can_be_listed(laptop, o
         ("metric: row_count, min: 1", "FAILED", "FAILED"),
         ("metric: sum, column: id, min: 1", "SKIPPED", "SKIPPED"),
         ("aggregate: COUNT(id), min: 1", "FAILED", "FAILED"),
+        ("query: 'SELECT SUM(id) FROM {table}', min: 1", "SKIPPED", "ERROR"),
         ("metric: null_pct, column: id, max: 1", "SKIPPED", "PASSED"),
         (f"metric: bad_pct, rules: [{NO_NULLS}], above: 0", "SKIPPED", "FAILED"),
     ],
@@ -103,3 +104,31 @@ def test_a_value_that_may_be_a_rows_own_stays_out_of_the_summary(orders):
 def test_a_mistake_is_named(orders, options, cause):
     ran = orders(f"threshold: {{{options}}}")
     assert (ran.status, cause in ran.stderr, "suite.yml:5" in ran.stderr) == (2, True, True)
+
+
+def test_an_unchanged_table_gives_the_verdicts_that_reading_it_would(laptop, orders):
+    rules = "rules: [range: {column: id, min: 10}]"
+    numbers = [
+        "metric: avg, column: amount",
+        "metric: percentile, column: id",
+        f"metric: bad_pct, {rules}",
+        f"aggregate: SUM(amount), {rules}, whole_table: true",
+        "aggregate: SUM(amount), where: id < 9",
+        "query: 'SELECT MAX(id) FROM {table}'",
+    ]
+    orders(*(f"threshold: {{{number}, max: 20, critical: {{max: 50}}}}" for number in numbers))
+    for minutes in (1, 15, 30, 45):
+        runs = [
+            laptop.check(None, *arguments, minutes=minutes).results
+            for arguments in (["--if-changed"], ["--state", f"fresh{minutes}"])
+        ]
+        skipped, read = ([(r["status"], r["metric_value"]) for r in run] for run in runs)
+        assert skipped == read
+
+
+def test_a_backtest_replays_a_metric(laptop, orders):
+    rules = "[range: {column: id, min: 10}]"
+    orders(f"threshold: {{metric: bad_rows, rules: {rules}, where: id > 2, max: 5}}")
+    span = "--from", "2026-03-10T11:45", "--to", "2026-03-10T12:30", "--every", "15m"
+    results = laptop.run("backtest", "suite.yml", *span).results
+    assert [result["metric_value"] for result in results] == [0, 7, 7, 0]

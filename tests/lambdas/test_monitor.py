@@ -29,6 +29,16 @@ def test_each_due_suite_is_its_own_invocation_and_a_slot_runs_once(functions, la
     assert [(run["unit"], run["commits"]) for run in functions.tick(16)] == [("checks/lake", 1)]
 
 
+def test_a_contract_is_started_like_a_suite(functions, laptop):
+    rules = "[{metric: rowCount, mustBeGreaterThan: 0}, {type: text}]"
+    contract = (
+        f"{{kind: DataContract, apiVersion: v3.1.0, schema: [{{name: orders, quality: {rules}}}]}}"
+    )
+    laptop.write("config/contracts/orders.odcs.yaml", contract)
+    runs = {run["unit"]: run["statuses"] for run in functions.tick(1)}
+    assert runs["checks/orders"] == {"FAILED": 1, "SKIPPED": 1}
+
+
 def test_a_repeated_invocation_commits_and_publishes_nothing(functions):
     run = {"unit": "lake", "time": NOW.isoformat()}
     assert functions.checks(**run)["statuses"]["FAILED"] == 1

@@ -23,6 +23,12 @@ environments:
       sales: {type: snowflake, account: example, warehouse: small}
       orders: {type: postgres, host: db.example.com, database: orders}
 """
+CONTRACT = """
+kind: DataContract
+apiVersion: v3.1.0
+schema: [{name: sales, properties: [{name: id, required: true}]}]
+customProperties: [{property: tablewatch, value: {connection: sales, environments: [prod]}}]
+"""
 
 
 def packages(build, function):
@@ -35,8 +41,19 @@ def clouds(tmp_path_factory):
     (folder / "config/suites").mkdir(parents=True)
     suite = "{connection: orders, environments: [prod], silver_tables: [orders]}"
     (folder / "config/suites/orders.yml").write_text(suite)
+    (folder / "config/contracts").mkdir()
+    (folder / "config/contracts/sales.odcs.yaml").write_text(CONTRACT)
     (folder / "config/settings.yml").write_text(CLOUDS)
     return Build.of(folder / "config", "prod", folder / "build")
+
+
+def test_a_contract_is_shipped_with_what_translates_it(clouds):
+    layers = [layer / "python" for layer in clouds.folders("checks")[1:]]
+    for path in (
+        "tablewatch_config/contracts/sales.odcs.yaml",
+        "tablewatch/checks/tools/importing/odcs",
+    ):
+        assert any((layer / path).exists() for layer in layers)
 
 
 def test_the_template_is_valid():

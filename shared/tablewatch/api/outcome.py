@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from tablewatch.model.findings import Severity, Status
 from tablewatch.model.results import Result
+from tablewatch.model.units import UNCHECKED
 from tablewatch.model.words import aligned, one_line, tally
 
 HEADER = "STATUS", "TABLE", "CHECK", "DETAIL"
@@ -119,7 +120,11 @@ class ChecksFailed(Exception):
 def table_rows(results: Sequence[Result], everything: bool = False) -> list[tuple[str, ...]]:
     """Worst first. A long list leaves out what is well, unless `everything` is asked for."""
     if not everything and len(results) > _SHORT_LIST:
-        results = [result for result in results if result.status in _WORST_FIRST[:2]]
+        results = [
+            result
+            for result in results
+            if result.status in _WORST_FIRST[:2] or result.check_type == UNCHECKED
+        ]
     return [_row(r) for r in sorted(results, key=lambda r: _WORST_FIRST.index(r.status))]
 
 

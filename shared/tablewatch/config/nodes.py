@@ -67,16 +67,21 @@ class Node(Struct, gc=False):
         return self.error(f"{what} must be {expected}, not {found}")
 
 
-def read(path: Path) -> Node:
+class Unquoted(str):
+    """A value in another tool's file, which that tool may take for a number or a boolean."""
+
+
+def read(path: Path, *, is_foreign: bool = False) -> Node:
+    """`is_foreign` is for another tool's file, whose free text must not be taken for mistakes."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise BadInput(f"{path}: cannot be read: {error.strerror}") from None
-    return parse(data, str(path), is_json=path.suffix.lower() == ".json")
+    return parse(data, str(path), is_json=path.suffix.lower() == ".json", is_foreign=is_foreign)
 
 
-def parse(data: bytes, source: str, *, is_json: bool = False) -> Node:
+def parse(data: bytes, source: str, *, is_json: bool = False, is_foreign: bool = False) -> Node:
     if len(data) > MAX_BYTES:
         raise BadInput(f"{source}: larger than the limit of {MAX_BYTES:,} bytes")
     try:
@@ -90,7 +95,7 @@ def parse(data: bytes, source: str, *, is_json: bool = False) -> Node:
         text = _SPECIAL_IN_YAML.sub(lambda character: json.dumps(character[0])[1:-1], text)
     text = _SURROGATE_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
     try:
-        return _Builder(text, source).document()
+        return _Builder(text, source, is_foreign).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text, source) from None
     except yaml.reader.ReaderError as error:
@@ -160,7 +165,8 @@ class _Anchored(NamedTuple):
 class _Builder:
     """Builds from parser events, since PyYAML's own composer has no limits and allows repeats."""
 
-    def __init__(self, text: str, source: str) -> None:
+    def __init__(self, text: str, source: str, is_foreign: bool) -> None:
+        self._is_foreign = is_foreign
         self._next = cast(Callable[[], yaml.Event], yaml.CBaseLoader(text).get_event)
         self._text = text
         self._source = source
@@ -208,6 +214,8 @@ class _Builder:
         return node
 
     def _unquoted(self, event: yaml.ScalarEvent, node: Node) -> str | None:
+        if self._is_foreign:
+            return None if event.value in _NULLS else Unquoted(event.value)
         if advice := typos.in_unquoted(event.value):
             raise node.error(advice)
         end = None if event.value else event.end_mark

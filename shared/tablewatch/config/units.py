@@ -64,14 +64,16 @@ def is_watch(keys: Collection[str]) -> bool:
     return ("table" in keys and "key" in keys) or any(key in keys for key in inherited)
 
 
-def list_units(files: Sequence[Path], folder: Path, load: Callable[[Path], Unit | None]) -> Listing:
-    """The units in `files`, or else all those under `folder`.
+def list_units(
+    files: Sequence[Path], folders: Sequence[Path], load: Callable[[Path], Unit | None]
+) -> Listing:
+    """The units in `files`, or else all those under `folders`.
 
     `load` gives None for a unit that does not run in this environment.
     """
     listing, paths_by_name = Listing(of_some_files=bool(files)), dict[str, Path]()
     try:
-        files = files or files_under(folder)
+        files = files or [path for folder in folders for path in files_under(folder)]
     except BadInput as problem:
         listing.problems.append(problem)
     for path in dict.fromkeys(files):

@@ -17,6 +17,7 @@ _MISSED_RUNS = 3
 _FIX_NAMES = (
     "Correct the suite. If it is right, grant access: what this identity may not see looks absent."
 )
+_FIX_RULE = "Rewrite the rule, or check it in a suite (docs/importing.md)."
 _FIX_GRANTS = "Grant SELECT on the table (docs/warehouses.md), or correct the suite's SQL."
 
 
@@ -28,6 +29,8 @@ def diagnose(prober: Prober, units: list[Unit]) -> None:
     fed = {(suite.connection.name, suite.catalog) for suite in suites if suite.file.results_table}
     for suite in suites:
         name = suite.id.name
+        for line in suite.unchecked_lines:
+            prober.record(Health.WARNING, "contract", name, line, fix=_FIX_RULE)
         fix = "Check the suite's catalog, and that this identity may use it."
         if not prober.can_connect(suite.connection, "suite", name):
             continue

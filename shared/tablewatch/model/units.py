@@ -20,6 +20,8 @@ Progress = Callable[[int, int], None]
 """Told how many steps are done, and of how many."""
 
 WHOLE_UNIT = "run"
+UNCHECKED = "unchecked"
+"""The check type of a result about a contract's rule that has no translation."""
 
 RESULTS = "results"
 """The attachment that the pipeline makes itself: `Result` rows, as gzipped JSON lines."""

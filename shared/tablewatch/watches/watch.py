@@ -84,7 +84,7 @@ class Paused(Unit):
 def units(deployment: Deployment, files: Sequence[Path] = ()) -> Listing:
     """The watches in these files; or all under the config folder and in the settings table."""
     section = None if files else deployment.settings.watches
-    listing = list_units(files, deployment.config / "watches", partial(_load, deployment))
+    listing = list_units(files, [deployment.config / "watches"], partial(_load, deployment))
     if section and section.value is not None:
         taken = {unit.id for unit in listing.units}
         try:

@@ -162,6 +162,8 @@ class Threshold(WindowCheck):
             return no_rows(window.scope, None)
         scope = f" {window.scope}" if self.uses_time() or not self.query else ""
         if (value := self._value(window.values)) is None:
+            if self.query and not window.run.target.settings.skip_empty:
+                raise Failure("its query gives no number")
             return Verdict(Status.SKIPPED, f"{self.subject} has no value{scope}")
         bounds = self._bounds
         holds, limit = bounds.holds(value), bounds.nearest(value)

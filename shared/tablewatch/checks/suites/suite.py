@@ -18,10 +18,11 @@ from tablewatch.checks.suites.selection import Sightings
 from tablewatch.checks.suites.suite_run import SuiteRun
 from tablewatch.config import nodes
 from tablewatch.config.fields import listed
+from tablewatch.config.files import named
 from tablewatch.config.nodes import Node
 from tablewatch.config.units import list_units
 from tablewatch.deployment import Deployment
-from tablewatch.model.findings import Key, Owner
+from tablewatch.model.findings import Finding, Key, Owner
 from tablewatch.model.lineage import relation
 from tablewatch.model.log import UnitId
 from tablewatch.model.units import Export, Listing, Observation, Run, Unit
@@ -63,6 +64,8 @@ class Suite(Unit):
         self.file = file
         self.rules = rules
         self.chosen = ChosenTables(())
+        self.unchecked: list[Finding] = []
+        """For a contract: its rules that have no translation."""
         self.connection = connection
         self.environment = deployment.environment
         self.other_connections = {
@@ -86,7 +89,8 @@ class Suite(Unit):
         usage, blob = warehouse.usage, run.write("checks", suite_run.state().dump())
         usage.tables_read, usage.tables_skipped = suite_run.count_reads()
         yield Observation(
-            findings=findings,
+            findings=findings if self.part else [*findings, *self.unchecked],
+            facts={"unchecked": self.unchecked_lines} if self.unchecked else {},
             removed=removed,
             memory=pack(SuiteMemory(suite_run.selection.sightings, blob)),
             keeps=[blob],
@@ -94,6 +98,10 @@ class Suite(Unit):
             lineage=lineage(suite_run.selection, self.rules, catalog, self.owner.team),
             retry=suite_run.retry,
         )
+
+    @property
+    def unchecked_lines(self) -> list[str]:
+        return [f"{finding.key.table}: {finding.summary}" for finding in self.unchecked]
 
     def limited_to(self, tables: ChosenTables) -> Self:
         """Its runs leave the other tables' incidents and state as they are."""
@@ -147,12 +155,32 @@ class Suite(Unit):
 
 
 def units(deployment: Deployment, files: Sequence[Path] = ()) -> Listing:
-    """The suites in these files, or all under the config folder."""
-    folder = deployment.config / "suites"
-    return list_units(files, folder, lambda path: load(deployment, nodes.read(path), path.stem))
+    """The suites and contracts in these files, or all under the config folder."""
+    folders = deployment.config / "suites", deployment.config / "contracts"
+
+    def load_file(path: Path) -> Suite | None:
+        in_contracts = any(top in path.parents for top in named(deployment.config, "contracts"))
+        if in_contracts or path.stem.lower().endswith(".odcs"):
+            return _load_contract(deployment, nodes.read(path, is_foreign=True), path.stem)
+        return load(deployment, nodes.read(path), path.stem)
+
+    return list_units(files, folders, load_file)
+
+
+def _load_contract(deployment: Deployment, root: Node, stem: str) -> Suite | None:
+    from tablewatch.checks.suites.contract import as_suite
+
+    name = stem.removesuffix(".odcs") or stem
+    if not (translated := as_suite(deployment, root, name)):
+        return None
+    if suite := load(deployment, translated[0], name):
+        suite.unchecked = translated[1]
+    return suite
 
 
 def load(deployment: Deployment, root: Node, usual_name: str) -> Suite | None:
+    if {"kind", "apiVersion"} <= root.mapping("a suite").keys():
+        return _load_contract(deployment, root, usual_name)
     environment = deployment.environment
     file, layers = decode_suite(root)
     if not file.runs_in(environment):

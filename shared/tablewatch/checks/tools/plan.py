@@ -29,6 +29,8 @@ class Plan(Struct):
     """Which rows of each table it reads, in words."""
     never_skipped: dict[str, str] = {}
     """The tables that are read even when they have not changed, each with the reason."""
+    unchecked: list[str] = []
+    """A contract's rules that have no translation."""
     errors: list[str] = []
     bytes_per_run: int | None = None
     bytes_per_month: int | None = None
@@ -48,6 +50,7 @@ def plan_run(suite: Suite, run: Run) -> Plan:
     with suite.resumed(run, "plan") as suite_run:
         runs = suite_run.checks
         made = Plan(suite.id.name, len(runs), MONTH / suite.schedule.every)
+        made.unchecked = suite.unchecked_lines
         asked: dict[CheckRun, Sequence[Question]] = {}
         finish(together(*(_first(each, asked) for each in runs)), Planner(suite_run.warehouse))
         errors = [(r.key.table, r.outcome.cause) for r in runs if isinstance(r.outcome, Failure)]

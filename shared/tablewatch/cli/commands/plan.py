@@ -45,4 +45,6 @@ def _print(made: Plan) -> None:
         click.echo(one_line(f"-- {table}: {'; '.join(reads)}"))
     for table, reason in made.never_skipped.items():
         click.echo(one_line(f"-- {table} is read even when it has not changed, since {reason}"))
+    for line in made.unchecked:
+        click.echo(one_line(f"-- {line}"))
     print_exactly("".join(f"{sql};\n\n" for sql in made.statements))

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from tablewatch.cli import NOT_EVALUATED, complain, exit_status
+from tablewatch.cli import NOT_EVALUATED, complain, exit_status, note
 from tablewatch.cli.options import Options, shared_options
 from tablewatch.cli.output import print_json, print_table
 from tablewatch.incidents.causes import Causes
@@ -53,6 +53,7 @@ def command(options: Options) -> None:
             "last_run": commit.time,
             "next_run": next_run(commit, entry),
             "open": len(entry.open),
+            **({"unchecked": lines} if (lines := entry.facts.get("unchecked")) else {}),
             "behind": [
                 q for q in commit.queues if undelivered(commit, cursors[slug(commit.unit)], q)
             ],
@@ -104,6 +105,9 @@ def _print(incidents: list[Fields], units: list[Fields]) -> None:
             for u in units
         ],
     )
+    for unit in (unit for unit in units if "unchecked" in unit):
+        rules = count(len(unit["unchecked"]), "rule")
+        note(f"{unit['unit']} has {rules} that it cannot check; `tablewatch validate` says why")
 
 
 def _row(incident: Fields) -> tuple[str, ...]:

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import click
 
+from tablewatch.checks.suites.suite import Suite
+from tablewatch.cli import note
 from tablewatch.cli.options import Options, files_argument, shared_options
 from tablewatch.cli.output import print_json
 from tablewatch.config import nodes
@@ -39,6 +41,9 @@ def command(options: Options, files: tuple[Path, ...]) -> None:
         require_known_environments(options.deployment.config, {*known, *valid})
     if not any(valid.values()):
         options.refuse_misspelt_environment()
+    suites = (unit for units in valid.values() for unit in units if isinstance(unit, Suite))
+    for line in dict.fromkeys(f"{s.path}: {line}" for s in suites for line in s.unchecked_lines):
+        note(line)
     if options.as_json:
         print_json({"units": {env: [str(u.id) for u in units] for env, units in valid.items()}})
         return
@@ -60,9 +65,9 @@ def _units(options: Options, files: tuple[Path, ...]) -> list[Unit]:
 
 def _is_settings(path: Path) -> bool:
     named = path.stem.lower() == "settings" and path.is_file()
-    return named and not {"suites", "watches"} & set(path.parts)
+    return named and not {"suites", "watches", "contracts"} & set(path.parts)
 
 
 def _monitor_of(path: Path) -> str:
-    keys = nodes.read(path).mapping("the file").keys()
+    keys = nodes.read(path, is_foreign=True).mapping("the file").keys()
     return "watches" if is_watch(keys) else "checks"

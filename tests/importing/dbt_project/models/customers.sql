@@ -1,0 +1,2 @@
+-- Never built: the test makes the table.
+SELECT 1
