@@ -1227,7 +1227,7 @@ Resources:
             Resource: !GetAtt Table.Arn
             Condition:
               "ForAllValues:StringEquals":
-                dynamodb:LeadingKeys: [commit, cursor, lease]
+                dynamodb:LeadingKeys: [built, commit, cursor, lease]
           - Effect: Allow
             Action: [s3:PutObject, s3:DeleteObject]
             Resource: [!Sub "${Bucket.Arn}/spilled/*", !Sub "${Bucket.Arn}/state/dbt-*"]

@@ -39,8 +39,8 @@ class Site(Laptop):
         return connections.declared["lake"].open(UnitId("checks", "Daily orders"), "run-1")
 
     def run(self, *arguments, minutes=0, now=NOW):
-        time = (now + timedelta(minutes=minutes)).isoformat()
-        return tablewatch(*arguments, "--now", time, "--json")
+        self.engine.set_clock(time := now + timedelta(minutes=minutes))
+        return tablewatch(*arguments, "--now", time.isoformat(), "--json")
 
     def start(self, *arguments):
         """Runs a command in a process of its own, which prints JSON."""

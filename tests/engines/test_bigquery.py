@@ -63,7 +63,7 @@ def test_plan_estimates_a_run_and_a_month_without_reading_a_table(engine, site):
     assert plan["bytes_per_month"] == 2880 * plan["bytes_per_run"]
     assert plan["dollars_per_month"] == pytest.approx(0.343, abs=0.001)
     assert engine.service.dry_runs == plan["statements"]
-    assert all("INFORMATION_SCHEMA" in sql for sql in engine.statements)
+    assert engine.statements == []
 
 
 def test_plan_says_when_a_query_would_be_refused(engine, site):

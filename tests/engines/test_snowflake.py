@@ -2,7 +2,6 @@
 
 import json
 import re
-from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
@@ -44,7 +43,7 @@ def test_lower_case_names_reach_the_upper_case_table_with_any_timestamp(engine, 
     tables = {"silver.orders": {"time_column": None, "checks": checks}}
     ran = site.check(json.dumps({"catalog": "lake", "tables": tables}), minutes=5)
     assert [result["metric_value"] for result in ran.results] == [5, 5, 5]
-    assert '"LAKE"."SILVER"."ORDERS" WHERE "A"' in engine.statements[-1]
+    assert re.search('"A" < .*FROM "LAKE"."SILVER"."ORDERS"', engine.statements[-1], re.S)
 
 
 def test_a_missing_database_is_named(warehouse):
@@ -107,17 +106,6 @@ def test_types_that_a_cast_would_cut_or_refuse_are_read_by_their_own_functions(
     assert dialect.text(column) == text
     assert f"HASH({text})" in dialect.hash([column])
     assert dialect.key(column) == text
-
-
-@pytest.mark.parametrize("selected", ["*.*", "wide.*"])
-def test_a_catalog_with_too_many_columns_for_one_query_is_read_in_parts(engine, site, selected):
-    names = [f"wide.t{number}" for number in range(5)] + ["narrow.a", "other.b"]
-    engine.create_many(names, {"id": "int", "name": "text"})
-    engine.service.most_columns = 4
-    tables = {selected: {"time_column": None, "checks": [{"not_null": "name"}]}}
-    ran = site.check(json.dumps({"catalog": "lake", "tables": tables}))
-    found = {result["table_name"].lower() for result in ran.results if result["status"] != "ERROR"}
-    assert found == {name for name in names if fnmatch(name, selected)}
 
 
 def test_the_documented_grants_take_no_access_away_and_cover_each_kind_of_table(engine):

@@ -67,9 +67,8 @@ def test_from_a_warehouse(laptop, receiver, monkeypatch, secret, logged_in):
     def answer(request):
         if request.path.startswith("/oidc"):
             return Reply(200, {"access_token": SECRET})
-        return (
-            Reply(200, {}) if logged_in and request.method == "GET" else Reply(404, echo(request))
-        )
+        is_login = "/sql/warehouses/" in request.path
+        return Reply(200, {}) if logged_in and is_login else Reply(404, echo(request))
 
     receiver.answer = answer
     monkeypatch.setenv("TABLEWATCH_SECRET_LAKE", secret)

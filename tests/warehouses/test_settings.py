@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tablewatch.warehouses.budget import read_budget
 from tests.support import tablewatch
 
 SETTINGS = """
@@ -50,3 +51,33 @@ def test_a_missing_driver_names_the_extra_that_installs_it(laptop, monkeypatch):
     laptop.write("suite.yml", "{connection: shop, silver_tables: [orders]}")
     ran = tablewatch("check", "suite.yml", "--json")
     assert "its `postgres` extra" in ran.result("run")["details"]["summary"]
+
+
+@pytest.mark.parametrize(
+    ("text", "amount", "is_bytes"),
+    [
+        ("500GB", 500e9, True),
+        ("1.5 TiB", 1.5 * 2**40, True),
+        ("1,000 mb", 1e9, True),
+        ("10485760", 10 * 2**20, True),
+        ("500m", 30_000, False),
+        ("1h 30m", 5400, False),
+    ],
+)
+def test_a_budget_is_a_size_or_a_time(text, amount, is_bytes):
+    assert read_budget(text)[:2] == (amount, is_bytes)
+
+
+@pytest.mark.parametrize(
+    ("option", "said"),
+    [
+        ("daily_budget: 5GB", "only BigQuery bills bytes"),
+        ("daily_budget: $5", "a size such as 500GB"),
+        ("daily_budget: 0", "a size such as 500GB"),
+        ("wake: 1h", "`wake`"),
+    ],
+)
+def test_a_limit_that_could_not_be_kept_is_refused(laptop, option, said):
+    laptop.write("config/settings.yml", f"connections: {{a: {{type: duckdb, path: a, {option}}}}}")
+    ran = tablewatch("validate")
+    assert (ran.status, said in ran.stderr) == (2, True)

@@ -92,6 +92,8 @@ class Session:
 
     def on_outcome(self, outcome: Outcome, run: Run) -> None:
         self.results += outcome.results
+        if outcome.entry.waiting and not run.if_changed:  # someone asked, and has had no answer
+            self.on_trouble(Failure(outcome.entry.waiting), outcome.entry.unit.name)
 
     def on_message(self, message: "Message") -> None:
         """Gets each message, whether or not it is sent anywhere."""

@@ -13,7 +13,7 @@ from tablewatch.cli import complain, tolerating_closed_output
 from tablewatch.model.errors import BadInput, Failure
 from tablewatch.model.findings import Finding, Status
 from tablewatch.model.results import Result
-from tablewatch.model.words import aligned, one_line
+from tablewatch.model.words import aligned, count, one_line, tally
 from tablewatch.notify.message import Kind, Message
 from tablewatch.notify.text import plain_text
 
@@ -83,6 +83,12 @@ def message_as_json(message: Message) -> dict[str, object]:
         "unit": str(message.unit),
         "time": message.time,
     }
+
+
+def news(statuses: Mapping[str, int], changes: int) -> str:
+    """A run in a few words."""
+    said = tally(statuses), count(changes, "change") if changes else ""
+    return ", ".join(filter(None, said)) or "nothing new"
 
 
 def detail(finding: Finding) -> str:

@@ -49,6 +49,8 @@ class UnitFile(Owned):
     """The time zone of the schedule, such as Europe/Berlin. By default, UTC."""
     environments: list[Name] | None = None
     """The environments in which it runs. By default, all."""
+    after_dbt: bool = True
+    """Whether it also runs when a collected dbt run has built one of its tables."""
 
     def schedule(self, usual: timedelta) -> Schedule:
         every = self.every or (usual if self.at is None else timedelta(days=1))

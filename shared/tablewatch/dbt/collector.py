@@ -41,6 +41,7 @@ class ProcessedRun:
     usage: Usage | None
     attachment: bytes | None
     events: RunEvents | None
+    built: list[str]
 
 
 class Services(NamedTuple):
@@ -99,6 +100,7 @@ class Collector(Unit):
             usage=usage,
             attachment=pack(events) if self._new_relic else None,
             events=events if self.on_events else None,
+            built=run.built(),
         )
 
     def observation(self, processed: ProcessedRun, state: UnitState, run: Run) -> Observation:
@@ -106,6 +108,7 @@ class Collector(Unit):
         present = self.present(run)
         time = None if present.is_future(processed.finished.timestamp()) else processed.finished
         observation = Observation(facts=processed.summary.facts(), usage=processed.usage, time=time)
+        observation.built = processed.built
         if processed.verdicts:
             changes = IncidentChanges(state, processed.verdicts, run.incidents, present)
             observation.findings, observation.removed = changes.findings, changes.removed

@@ -17,6 +17,8 @@ if TYPE_CHECKING:  # `report` reads runs without loading pydantic
     from tablewatch.clients.newrelic import Event
 
 _PASSING = frozenset({"pass", "success"})
+_WRITING = frozenset({"success", "partial success"})
+_BUILT_KINDS = ("model.", "seed.", "snapshot.")
 _SEVERITIES = {
     "error": Severity.CRITICAL,
     "fail": Severity.CRITICAL,
@@ -96,6 +98,20 @@ class DbtRun:
         """The latest failure or warning of each node, even if a later step passed."""
         results = (result for step in self.steps for result in step.results)
         return {result.unique_id or "": result for result in results if severity(result)}
+
+    def built(self) -> list[str]:
+        """The tables that it wrote in its environment, as `lineage.relation` spells them."""
+        if self.other_schema or not self.affects_incidents:
+            return []
+        ids = (
+            result.unique_id or ""
+            for step in self.steps
+            if not step.command.only_compiles
+            for result in step.results
+            if status_of(result) in _WRITING
+        )
+        tables = (self.project.relation(id) for id in ids if id.startswith(_BUILT_KINDS))
+        return sorted(set(filter(None, tables)))
 
     def text(self, attribute: str) -> str:
         return str(self.attributes.get(attribute, ""))

@@ -50,6 +50,8 @@ def _table_fix(suite: Suite, error: Finding) -> str:
 
 def _check_results_table(prober: Prober, suite: Suite) -> str | None:
     span = max(suite.schedule.every * _MISSED_RUNS, timedelta(hours=1))
+    if suite.connection.engine.sleeps:  # results wait for a run that reads
+        span += timedelta(days=1)
     with suite.connection.open(DOCTOR, "doctor") as warehouse:
         table = results_table.find(warehouse, suite.catalog)
         since = prober.now - span

@@ -38,6 +38,8 @@ class IncidentUpdate:
     def apply(self, finding: Finding) -> StateChange:
         key = finding.key
         incident = self.open.get(key)
+        if finding.waiting:
+            return StateChange.STILL_FAILING if incident else StateChange.STILL_OK
         if incident and finding.ending:
             summary = _SUCCEEDED if finding.failing else finding.summary
             self._close(key, finding.ending, summary)

@@ -44,4 +44,6 @@ def blocking_incident(entry: Entry) -> Incident | None:
 def unit_state(commit: Commit, entry: Entry, now: datetime) -> UnitState:
     if (due := next_run(commit, entry)) and now > due + GRACE:
         return UnitState.OVERDUE
-    return UnitState.UNKNOWN if blocking_incident(entry) else UnitState.OK
+    if blocking_incident(entry):
+        return UnitState.UNKNOWN
+    return UnitState.WAITING if entry.waiting else UnitState.OK

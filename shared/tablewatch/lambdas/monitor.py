@@ -160,6 +160,8 @@ class Monitor:
             "changes": sum(sum(e.changes.counts.values()) for e in entries if e.changes),
             "troubles": [trouble.cause for trouble in report.troubles],
         }
+        if waiting := next((entry.waiting for entry in entries if entry.waiting), None):
+            summary["waiting"] = waiting
         logger.info("ran", extra=summary)
         count("Commits", report.commits)
         return summary

@@ -1,6 +1,7 @@
 """The two kinds of trouble that are reported to people rather than raised as tracebacks."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 
 class BadInput(Exception):
@@ -37,6 +38,14 @@ class NoAnswer(TransientError):
 
 class Unauthorized(Failure):
     """A service turned down the credentials."""
+
+
+class Postponed(Failure):
+    """A connection's `wake` or `daily_budget` does not allow a read yet. Nothing is wrong."""
+
+    def __init__(self, cause: str, until: datetime) -> None:
+        super().__init__(cause)
+        self.until = until
 
 
 def as_failure(error: BaseException) -> Failure:

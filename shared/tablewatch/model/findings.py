@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from tablewatch.model.errors import Failure
+from tablewatch.model.errors import Failure, Postponed
 
 
 class Status(StrEnum):
@@ -84,6 +84,8 @@ class Finding(Struct, kw_only=True, omit_defaults=True):
     """True if the severity follows a metric, which may go back and forth between the levels."""
     lingering: bool = False
     """True if the fault is still there but has stopped growing, so that reminders would nag."""
+    waiting: bool = False
+    """True if it is SKIPPED because its read was postponed, which changes no incident."""
     ending: Ending | None = None
     """How the open incident ends, if not by recovering. With a failure, a new one then opens."""
     time: datetime | None = None
@@ -103,6 +105,18 @@ def unknown(key: Key, failure: Failure, severity: Severity, owner: Owner) -> Fin
         summary=failure.cause,
         private=(failure.detail,) if failure.detail else (),
         owner=owner,
+    )
+
+
+def waiting(key: Key, postponed: Postponed, owner: Owner) -> Finding:
+    return Finding(
+        key=key,
+        status=Status.SKIPPED,
+        severity=Severity.WARNING,
+        summary=f"waiting: {postponed.cause}",
+        owner=owner,
+        details={"waiting": True, "until": postponed.until},
+        waiting=True,
     )
 
 

@@ -1,5 +1,7 @@
 """Which tables are built from which."""
 
+from collections.abc import Iterable, Iterator
+
 from msgspec import Struct
 
 
@@ -12,6 +14,14 @@ def split_relation(relation: str) -> tuple[str, str]:
     """Its catalog, which may be empty, and its `schema.table`."""
     catalog, _, name = relation.partition(".")
     return catalog, name
+
+
+def names_in(catalog: str | None, relations: Iterable[str]) -> Iterator[str]:
+    """The `schema.table` of each relation that may be in that catalog."""
+    ours, _ = split_relation(relation(catalog, ""))
+    for theirs, name in map(split_relation, relations):
+        if not (ours and theirs) or ours == theirs:
+            yield name
 
 
 class Lineage(Struct, kw_only=True, omit_defaults=True):

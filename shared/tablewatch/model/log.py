@@ -50,6 +50,11 @@ class Usage(Struct):
     tables_read: int = 0
     tables_skipped: int = 0
     """Those that had not changed."""
+    tables_waiting: int = 0
+    """Those with a read that was postponed."""
+    wakes: int = 0
+    """How many stopped warehouses it started."""
+    bytes_billed: int | None = None
 
 
 class Entry(Struct, kw_only=True):
@@ -75,6 +80,8 @@ class Entry(Struct, kw_only=True):
     changes: ChangeSet | None = None
     statuses: dict[str, int] = {}
     usage: Usage | None = None
+    waiting: str | None = None
+    """Why reads were postponed, if any were."""
     facts: dict[str, Any] = {}
     """What else the monitor wants kept in the run's history. No row values."""
 
@@ -111,9 +118,11 @@ class Commit(Struct, kw_only=True):
     """If the runs for `time` have covered only some parts of the unit, which."""
     retired: bool = False
     retry_at: datetime | None = None
-    """When to run again without waiting for the schedule, after an error that may pass."""
+    """When to run again without waiting for the schedule, after an error or a postponement."""
     retries: int = 0
     """How many runs in a row have met such an error."""
+    held: list[str] = []
+    """The exports that wait for a later commit."""
     repaired: bool = False
     """Whether a repair may have dropped the end of an incident. The notifier then gets the next
     entry even if it has no news, and closes what it still believes to be open."""

@@ -33,3 +33,16 @@ class Schedule:
         while slot.astimezone(UTC) > now:
             slot -= self.every
         return slot
+
+
+def next_midnight(now: datetime) -> datetime:
+    """In UTC."""
+    return datetime.combine(now.astimezone(UTC).date() + timedelta(days=1), time(), UTC)
+
+
+def daily_read_due(read_at: datetime, schedule: Schedule, wakes_a_warehouse: bool) -> datetime:
+    """The time from which a run must read a table again, although it seems not to have changed."""
+    # A read that would fall between two runs is made by the earlier one.
+    due = read_at + timedelta(days=1, seconds=1) - schedule.every
+    # Tables whose days ended at different times would each wake the warehouse.
+    return min(due, next_midnight(read_at)) if wakes_a_warehouse else due

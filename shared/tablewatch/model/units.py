@@ -41,6 +41,8 @@ class Run(Protocol):
     progress: Progress
     if_changed: bool
     """Whether a table that has not changed may be left unread."""
+    dry_run: bool
+    """Whether nothing of it will be stored."""
 
     @property
     def previous_time(self) -> datetime | None:
@@ -96,6 +98,14 @@ class Observation:
     final: bool = True
     """False while more is to follow. Only the last shows that the unit as a whole works."""
     retry: Retry = Retry.NO
+    waiting: str | None = None
+    """Why reads were postponed, if any were."""
+    resume_at: datetime | None = None
+    """When they can go ahead. The unit runs then, whatever its schedule."""
+    held_exports: list[str] = field(default_factory=list)
+    """Those that should wait for a later commit, by name."""
+    built: list[str] = field(default_factory=list)
+    """The tables that the observed job built, as `lineage.relation` spells them."""
 
 
 @dataclass(frozen=True)
@@ -139,6 +149,8 @@ class Unit(ABC):
     """False for a unit that is in no config, so that its absence there does not retire it."""
     part: str = ""
     """Names the part of the unit that this run covers, where that is not all of it."""
+    after_dbt: bool = False
+    """Whether it also runs when dbt has built a table that it `covers`."""
     lists_units: bool = False
     """True where its memory defines other units, which must then be listed after it has run."""
     renamed_from: Collection[str] = ()
@@ -151,6 +163,10 @@ class Unit(ABC):
     def whole(self) -> Key:
         """The key of an error about all of the unit, such as a failed login."""
         return Key(self.id.name, WHOLE_UNIT)
+
+    def covers(self, relations: Collection[str]) -> bool:
+        """Whether it monitors any of these tables."""
+        return False
 
     @abstractmethod
     def observe(self, run: Run) -> Iterator[Observation]:

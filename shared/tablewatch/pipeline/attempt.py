@@ -188,6 +188,7 @@ class Attempt:
             changes=observation.changes,
             statuses=dict(Counter(finding.status.value for finding in observation.findings)),
             usage=observation.usage,
+            waiting=observation.waiting,
             facts=observation.facts,
         )
         results = result_rows(judged, entry, unit.bundle) if unit.bundle else []
@@ -215,6 +216,8 @@ class Attempt:
             retry_at = time + min(_FIRST_RETRY * 2 ** min(retries - 1, 20), longest)
         just_retired = retired and not (previous and previous.retired)
         parts = previous.parts if previous and previous.time == time else []
+        if resume_at := observation.resume_at:
+            retry_at = min(retry_at or resume_at, resume_at)
         return Commit(
             unit=entry.unit,
             number=entry.number,
@@ -231,6 +234,7 @@ class Attempt:
             retries=retries,
             definition=self._unit.definition,
             open_incidents=len(entry.open),
+            held=observation.held_exports,
         )
 
     def _lineage(self, previous: Commit | None, lineage: Lineage | None) -> dict[str, str]:

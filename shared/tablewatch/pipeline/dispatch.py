@@ -1,5 +1,6 @@
 """Decides, at each tick, which of a monitor's units need starting."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from tablewatch.model.log import HISTORY, NOTIFIER, NOUNS, TOPIC, Commit, UnitId
 from tablewatch.model.units import Listing, Unit
 from tablewatch.model.words import count, some
 from tablewatch.pipeline.renames import renames
+from tablewatch.store.builds import recent_builds
 from tablewatch.store.journal import Journal, pending, slug, undelivered
 
 KEEP_RETIRED = timedelta(days=35)
@@ -48,15 +50,17 @@ def agenda(
         for unit, commit in heads.items()
         # Only its own config could finish a unit's own exports.
         for consumer in (commit.queues if unit in listed else (TOPIC, NOTIFIER, *HISTORY))
-        if left_over(commit, cursors[slug(unit)], consumer)
+        if consumer not in commit.held and left_over(commit, cursors[slug(unit)], consumer)
     }
     moves = renames(heads, cursors, listing)
     renamed = {new: old for old, new in moves.items() if new not in heads or heads[new].retired}
-    start = {}
+    start, after_builds = {}, built_for(journal, listing.units, heads, now)
     for unit in listing.units:
         head = heads.get(renamed.get(unit.id, unit.id))
         if head and head.time < now and (unit.id in renamed or _was_edited(unit, head)):
             start[unit.id] = Start(now, min(now, head.time + timedelta(seconds=1)))
+        elif built := after_builds.get(unit.id):
+            start[unit.id] = Start(now, max(built, unit.schedule.slot(now)))
         elif due := _due(journal, unit, heads.get(unit.id), now):
             # A run that is late says what holds now, not what held at a slot long past.
             time = due if now - due <= _ON_TIME else now.replace(microsecond=0)
@@ -75,6 +79,20 @@ def agenda(
     many = len(lost) >= _MANY_UNITS or not listed
     retire = list(dict.fromkeys([*leaving, *others]))
     return Agenda(start, retire, lost if many else [], open_incidents)
+
+
+def built_for(
+    journal: Journal, units: Sequence[Unit], heads: Mapping[UnitId, Commit], now: datetime
+) -> dict[UnitId, datetime]:
+    """The units that have not run since dbt built one of their tables, each with when it did."""
+    followers = [unit for unit in units if unit.after_dbt and unit.id in heads]
+    builds = recent_builds(journal.store, now) if followers else []
+    return {
+        unit.id: build.finished
+        for unit in followers
+        for build in reversed(builds)
+        if build.finished > heads[unit.id].time and unit.covers(build.relations)
+    }
 
 
 def describe_lost(units: list[UnitId]) -> str:

@@ -15,6 +15,7 @@ from tablewatch.model.units import Observation, Progress, Retry, Run, Unit, no_p
 from tablewatch.pipeline.attempt import Attempt, Outcome
 from tablewatch.pipeline.dispatch import has_expired
 from tablewatch.pipeline.exports import export_item, exports_of
+from tablewatch.store.builds import record_build
 from tablewatch.store.documents import DamagedRecord
 from tablewatch.store.formats import DamagedState
 from tablewatch.store.journal import Cursors, Journal, pending, slug
@@ -79,6 +80,12 @@ class Pipeline:
                 for observation in _observations(unit, attempt):
                     outcome = attempt.record(observation, retired=isinstance(unit, Retiring))
                     report.commits += 1
+                    if observation.built:
+                        with report.tolerating("starting the units that cover its tables"):
+                            finished = min(outcome.entry.time, time)
+                            record_build(
+                                self.journal.store, unit.id, observation.built, finished, time
+                            )
                     with report.tolerating("showing the results"):
                         self.watcher(outcome, attempt)
             if attempt.head:
@@ -121,7 +128,7 @@ class Pipeline:
         if commit.retired and report.troubles:
             return  # no later commit would tidy up, but unexported history brings the unit back
         for export in exports_of(unit, self.journal.store):
-            if export.delivery and not self.delivers:
+            if export.name in commit.held or (export.delivery and not self.delivers):
                 continue
             with report.tolerating(f"the {export.name} export"):
                 cursor = cursors.get(export.name, Cursor())

@@ -32,6 +32,12 @@ class Changed(Struct):
 class Day(Usage):
     runs: int = 0
 
+    def add(self, usage: Usage) -> None:
+        """Adds a run's figures, or another day's. One that is never reported stays None."""
+        for name in usage.__struct_fields__:
+            if (amount := getattr(usage, name)) is not None:
+                setattr(self, name, (getattr(self, name) or 0) + amount)
+
 
 class Digest(Struct, omit_defaults=True):
     number: int = 0
@@ -55,10 +61,7 @@ class Digest(Struct, omit_defaults=True):
         if usage := entry.usage:
             day = self.usage.setdefault(entry.time.date(), Day())
             day.runs += 1
-            day.statements += usage.statements
-            day.seconds += usage.seconds
-            if usage.bytes_scanned is not None:
-                day.bytes_scanned = (day.bytes_scanned or 0) + usage.bytes_scanned
+            day.add(usage)
 
     def forget(self, before: datetime) -> None:
         self.trends.forget(before)

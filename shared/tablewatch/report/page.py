@@ -37,14 +37,10 @@ class UnitView:
 
     @cached_property
     def usage(self) -> Day:
-        days = self.digest.usage.values()
-        scanned = [day.bytes_scanned for day in days if day.bytes_scanned is not None]
-        return Day(
-            statements=sum(day.statements for day in days),
-            seconds=sum(day.seconds for day in days),
-            bytes_scanned=sum(scanned) if scanned else None,
-            runs=sum(day.runs for day in days),
-        )
+        total = Day()
+        for day in self.digest.usage.values():
+            total.add(day)
+        return total
 
 
 @dataclass(frozen=True)

@@ -3,19 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from math import inf
 from threading import Event, Lock
 from time import monotonic
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from tablewatch.config.decoding import Section
 from tablewatch.config.fields import Name
 from tablewatch.credentials import Secret
 from tablewatch.model.log import Usage
-from tablewatch.warehouses.catalog import EVERYTHING, Table, Version, Wanted
+from tablewatch.warehouses.budget import Budget, read_budget
+from tablewatch.warehouses.catalog import EVERYTHING, KnownColumns, Table, Version, Wanted
 from tablewatch.warehouses.dialect import Dialect
 from tablewatch.warehouses.errors import Cancelled, QueryFailed
 from tablewatch.warehouses.retries import Retries
@@ -33,11 +34,38 @@ class Estimate(NamedTuple):
     """Why the query would not be allowed to run."""
 
 
+class Compute(NamedTuple):
+    """The state of a warehouse that stops when it is idle."""
+
+    is_running: bool
+    stops_after: timedelta | None
+    """None if it never stops by itself."""
+
+
 class ConnectionOptions(Section):
+    bills_bytes: ClassVar[bool] = False
+
     secret: Name | None = None
     """The name of its secret. By default, `tablewatch/{env}/<name>`."""
     parallel: Annotated[int, Field(ge=1, le=64)] = 8
     """How many statements of one run may be in flight."""
+    daily_budget: Name | None = None
+    """The most to spend in a UTC day, after which reads wait: warehouse time such as 2h or, on
+    BigQuery, billed bytes such as 500GB."""
+
+    @model_validator(mode="after")
+    def _check_budget(self) -> Self:
+        if self.budget and self.budget.is_bytes and not self.bills_bytes:
+            raise ValueError("only BigQuery bills bytes; give `daily_budget` as a time, such as 2h")
+        return self
+
+    @property
+    def budget(self) -> Budget | None:
+        return read_budget(self.daily_budget) if self.daily_budget else None
+
+    @property
+    def least_time_between_wakes(self) -> timedelta | None:
+        return None
 
 
 Options = TypeVar("Options", bound=ConnectionOptions)
@@ -53,6 +81,8 @@ class Warehouse(ABC, Generic[Options]):
     dialect: ClassVar[Dialect]
     has_catalogs: ClassVar[bool] = True
     can_write: ClassVar[bool] = True
+    sleeps: ClassVar[bool] = False
+    """Whether it stops when it is idle, and is paid for by the time that it is awake."""
     tables_per_statement: ClassVar[int] = 16
     max_statement_bytes: ClassVar[int] = 900_000
 
@@ -67,6 +97,9 @@ class Warehouse(ABC, Generic[Options]):
         self.usage = Usage()
         self.run_time: datetime | None = None
         """The time that the run is for, if it is a run."""
+        self.start_reading: Callable[..., None] = lambda is_finishing=False: None
+        """To be called before work that costs money. In a run, it may raise `Postponed`."""
+        self.known_columns = KnownColumns()
         self._lock = Lock()
         self._cancelled = Event()
 
@@ -138,6 +171,10 @@ class Warehouse(ABC, Generic[Options]):
     def versions(self, tables: Sequence[Table]) -> dict[str, Version]:
         """One for each table, by its SQL name. Only a failure of the connection is raised."""
         return {table.sql: table.version for table in tables}
+
+    def compute(self) -> Compute | None:
+        """Whether a query would wake it, where that is known. Asking does not."""
+        return None
 
     def path(self, catalog: str | None, *names: str) -> str:
         """The SQL for a schema or table that is yet to be created."""

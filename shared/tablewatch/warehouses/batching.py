@@ -22,6 +22,7 @@ from threading import Semaphore
 from time import monotonic
 from typing import Any, Generic, TypeVar
 
+from tablewatch.model.errors import Postponed
 from tablewatch.model.units import Progress, no_progress
 from tablewatch.warehouses.base import Row, Warehouse
 from tablewatch.warehouses.errors import Cancelled, Locked, OutOfTime, QueryFailed, TimedOut
@@ -51,7 +52,7 @@ Render = Callable[[Sequence[Query[Source, Item]]], str]
 For a query with no items, it must read the source as cheaply as it can, as with COUNT(*).
 """
 
-Answer = tuple[Query[Source, Item], list[Row] | QueryFailed]
+Answer = tuple[Query[Source, Item], list[Row] | QueryFailed | Postponed]
 """A query, or some of its items, with its rows (less the position) or with its own failure."""
 
 
@@ -80,18 +81,22 @@ def run(
     warehouse: Warehouse[Any],
     deadline: float | None = None,
     progress: Progress = no_progress,
+    is_finishing: bool = False,
 ) -> list[Answer[Source, Item]]:
     """Each item of each query is in exactly one answer. A failure of the connection is raised.
 
     An outage, a timeout or a lock that lasts gives a failure that is also a `TransientError`.
+    `is_finishing` is for queries that follow up earlier ones, which a budget does not interrupt.
     """
     answers: list[Answer[Source, Item]] = []
-    with QueryPool[_Statement, list[Row]](warehouse, deadline) as pool:
-        batch = _Batch(render, warehouse, pool, deadline)
+    with QueryPool[_Statement, list[Row] | Postponed](warehouse, deadline) as pool:
+        batch = _Batch(render, warehouse, pool, deadline, is_finishing)
         for packed in pack(queries, render, warehouse):
             batch.start(_Statement(packed))
         for done, (statement, outcome) in enumerate(pool, 1):
-            if isinstance(outcome, QueryFailed):
+            if isinstance(outcome, Postponed):
+                answers += ((query, outcome) for query in statement.queries)
+            elif isinstance(outcome, QueryFailed):
                 answers += batch.failed(statement, outcome)
             else:
                 answers += batch.succeeded(statement, outcome)
@@ -120,12 +125,14 @@ class _Batch:
         self,
         render: Render[Any, Any],
         warehouse: Warehouse[Any],
-        pool: QueryPool[_Statement, list[Row]],
+        pool: QueryPool[_Statement, list[Row] | Postponed],
         deadline: float | None,
+        is_finishing: bool,
     ) -> None:
         self._render = render
         self._warehouse = warehouse
         self._pool = pool
+        self._is_finishing = is_finishing
         self._deadline = inf if deadline is None else deadline
         self._short_limit = min(warehouse.timeout, self._time_left()) / 10
         # Tables that may be slow get half of the threads at most, so that others get through.
@@ -179,7 +186,11 @@ class _Batch:
         for start in range(0, len(queries), size):
             self.start(_Statement(queries[start : start + size], may_be_slow=slow))
 
-    def _send(self, statement: _Statement) -> list[Row]:
+    def _send(self, statement: _Statement) -> list[Row] | Postponed:
+        try:
+            self._warehouse.start_reading(self._is_finishing)
+        except Postponed as postponed:
+            return postponed
         queries = statement.queries
         sql = self._render([replace(queries[0], items=())] if statement.is_probe else queries)
         has_place = statement.may_be_slow and self._slow_places.acquire(blocking=False)

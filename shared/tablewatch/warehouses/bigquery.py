@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 from time import monotonic
@@ -21,9 +19,11 @@ from tablewatch.credentials import Credential
 from tablewatch.credentials.values import SecretValue, Token
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.base import Estimate, Row
+from tablewatch.warehouses.bigquery_catalog import Resource, table_of
 from tablewatch.warehouses.catalog import EVERYTHING, Table, Wanted
 from tablewatch.warehouses.dialects.bigquery import BigQueryDialect
-from tablewatch.warehouses.errors import TooCostly, Unavailable
+from tablewatch.warehouses.errors import QueryFailed, TooCostly, Unavailable
+from tablewatch.warehouses.parallel import all_of
 from tablewatch.warehouses.remote import REPLY_SECONDS, Remote, RemoteOptions, base_url
 
 if TYPE_CHECKING:
@@ -34,18 +34,13 @@ MINIMUM_BILLED = 10 * 2**20
 DOLLARS_PER_TIB = 6.25
 """The on-demand list price in the US multi-region."""
 
-_DATASETS_PER_STATEMENT = 50
+_LOOK_UPS_A_SECOND = 90
+"""BigQuery allows a user 100 calls a second of each method."""
 _TRANSIENT_REASONS = re.compile("(job)?(backendError|rateLimitExceeded)", re.I)
 # Hidden datasets that BigQuery makes for itself, for cached results and scripts' temporary tables.
 _ANONYMOUS = re.compile("_(script)?[0-9a-f]{40}")
 _CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 _DRIVE_SCOPE = "https://www.googleapis.com/auth/drive"
-_COLUMNS = """SELECT c.table_catalog, c.table_schema, c.table_name, c.column_name, c.data_type,
-  c.is_hidden = 'YES', c.is_partitioning_column = 'YES' AND o.option_value = 'true',
-  c.ordinal_position
-FROM {0}.INFORMATION_SCHEMA.COLUMNS AS c
-LEFT JOIN {0}.INFORMATION_SCHEMA.TABLE_OPTIONS AS o
-  ON o.table_name = c.table_name AND o.option_name = 'require_partition_filter'"""
 # The driver's own retries would go on for ten minutes, and cannot be cancelled.
 _NO_RETRY: Any = None
 
@@ -61,6 +56,8 @@ class GoogleFile(SecretValue):
 
 class BigQueryOptions(RemoteOptions):
     """A connection to Google BigQuery."""
+
+    bills_bytes = True
 
     project: Name | None = None
     """Runs and pays for the queries, and is the default catalog. By default, the secret's."""
@@ -86,26 +83,25 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
         self, catalog: str | None, schema: str | None, wanted: Wanted = EVERYTHING
     ) -> list[Table]:
         project = catalog or self.log_in().project
-        selects = defaultdict(list)  # a statement cannot span locations
-        for dataset, location in self._cached(project, partial(self._datasets, project)):
-            is_in_location = location.lower() == (self.options.location or location).lower()
-            if dataset.lower() == schema.lower() if schema else is_in_location:
-                selects[location].append(_COLUMNS.format(self.dialect.path(project, dataset)))
-        rows: list[Row] = []
-        for group in selects.values():
-            for start in range(0, len(group), _DATASETS_PER_STATEMENT):
-                rows += self.query(
-                    "\nUNION ALL\n".join(group[start : start + _DATASETS_PER_STATEMENT])
-                )
-        rows.sort(key=lambda row: (row[1], row[2], row[7] or 0))
-        special = defaultdict(list)
-        for row in rows:
-            if row[5] or row[6]:
-                special[row[1], row[2]].append(row)
-        tables = self.dialect.tables(row for row in rows if not row[5])
-        return [
-            self._with_special_columns(table, special[table.schema, table.name]) for table in tables
+        datasets = [
+            dataset
+            for dataset, location in self._cached(project, partial(self._datasets, project))
+            if self._is_asked_for(dataset, location, schema) and wanted.schema(dataset)
         ]
+        listings = all_of(self, partial(self._table_names, project), datasets)
+        paths = sorted(
+            (project, dataset, name)
+            for dataset, names in zip(datasets, listings, strict=True)
+            for name in names
+            if wanted.table(dataset, name)
+        )
+        started = monotonic()
+
+        def paced(place: int) -> Table | None:
+            self._pause(max(started + place / _LOOK_UPS_A_SECOND - monotonic(), 0))
+            return self._table(paths[place])
+
+        return [table for table in all_of(self, paced, range(len(paths))) if table]
 
     def path(self, catalog: str | None, *names: str) -> str:
         return self.dialect.path(catalog or self.log_in().project, *names)
@@ -124,18 +120,38 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
         cure = "filter its partitions with `where`, or raise the limit (null lifts it)"
         return f"a query could exceed the {limit} on `{self.name}`; {cure}"
 
-    def _with_special_columns(self, table: Table, special: list[Row]) -> Table:
-        """Adds the table's pseudo-columns, and the partition filter that it requires."""
-        for _, _, _, name, native, hidden, must_filter, _ in special:
-            column = self.dialect.column(name, native)
-            if hidden:
-                table = replace(table, hidden=(*table.hidden, column))
-            if must_filter:
-                table = replace(table, required=self.dialect.every_partition(column))
-        if not table.hidden and any(c.name.lower() == table.name.lower() for c in table.columns):
-            # BigQuery would read a column with the table's name as the whole row.
-            table = replace(table, sql=f"(SELECT * FROM {table.sql})")
-        return table
+    def _is_asked_for(self, dataset: str, location: str, schema: str | None) -> bool:
+        if schema:
+            return dataset.lower() == schema.lower()
+        return location.lower() == (self.options.location or location).lower()
+
+    def _table_names(self, project: str, dataset: str) -> list[str]:
+        def listed(client: Client) -> list[str]:
+            found = client.list_tables(
+                f"{project}.{dataset}", page_size=1000, retry=_NO_RETRY, timeout=REPLY_SECONDS
+            )
+            return [table.table_id for table in found]
+
+        return self._cached(f"{project} {dataset}", partial(self._call, listed))
+
+    def _table(self, path: tuple[str, str, str]) -> Table | None:
+        """None if it has no columns, has been dropped since it was listed, or may not be seen."""
+        from google.api_core.exceptions import Forbidden, NotFound
+        from google.cloud.bigquery import DatasetReference
+
+        def get(client: Client) -> Resource:
+            reference = DatasetReference(*path[:2]).table(path[2])
+            try:
+                table = client.get_table(reference, retry=_NO_RETRY, timeout=REPLY_SECONDS)
+            except (Forbidden, NotFound) as error:
+                if isinstance(failure := self._translate_error(error), QueryFailed):
+                    return {}
+                raise failure or error from None  # throttling is a 403 too
+            return table._properties
+
+        resource = self._call(get)
+        has_columns = resource.get("schema", {}).get("fields")
+        return table_of(resource, path, self.dialect) if has_columns else None
 
     def _datasets(self, project: str) -> list[tuple[str, str]]:
         """Names and locations. Unlike SQL, the API is free and needs no project-wide rights."""
@@ -217,6 +233,7 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
         with self._lock:
             scanned = job.total_bytes_processed or 0
             self.usage.bytes_scanned = (self.usage.bytes_scanned or 0) + scanned
+            self.usage.bytes_billed = (self.usage.bytes_billed or 0) + (job.total_bytes_billed or 0)
         try:
             with self._translating_errors():
                 retry = DEFAULT_RETRY.with_timeout(REPLY_SECONDS)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from fnmatch import translate
@@ -139,6 +139,15 @@ class Table:
     @cached_property
     def _names(self) -> Names[Column]:
         return Names("column", ((column.name, column) for column in self.columns + self.hidden))
+
+
+@dataclass
+class KnownColumns:
+    """Columns kept from one run to the next, on an engine where asking is slow. By table."""
+
+    earlier: Mapping[str, str] = field(default_factory=dict)
+    latest: dict[str, str] = field(default_factory=dict)
+    """What this run has for the next. The engine decides what the text means."""
 
 
 class Wanted:

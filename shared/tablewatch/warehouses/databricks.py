@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import re
 from base64 import b64decode
-from collections.abc import Callable, Iterator
-from datetime import date, datetime
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import partial
 from time import monotonic
@@ -18,11 +18,15 @@ from tablewatch.config.fields import Name
 from tablewatch.credentials import Credential
 from tablewatch.credentials.redaction import excerpt
 from tablewatch.credentials.values import SecretValue, Token
-from tablewatch.model.errors import Failure, TransientError, Unauthorized
-from tablewatch.warehouses.base import Row
-from tablewatch.warehouses.catalog import EVERYTHING, Table, Wanted
+from tablewatch.model.errors import Failure, Postponed, TransientError, Unauthorized
+from tablewatch.warehouses.base import Compute, Row
+from tablewatch.warehouses.catalog import EVERYTHING, Table, Version, Wanted
+from tablewatch.warehouses.databricks_catalog import last_changes, table_of
 from tablewatch.warehouses.dialects.databricks import DatabricksDialect
-from tablewatch.warehouses.remote import REPLY_SECONDS, Remote, RemoteOptions, base_url
+from tablewatch.warehouses.errors import QueryFailed
+from tablewatch.warehouses.parallel import all_of
+from tablewatch.warehouses.remote import REPLY_SECONDS, Remote, SleepingOptions, base_url
+from tablewatch.warehouses.tokens import with_tokens
 
 if TYPE_CHECKING:
     from requests import Session
@@ -33,6 +37,8 @@ START_SECONDS = 600
 ALL_APIS = "all-apis"
 
 _STATEMENTS = "/api/2.0/sql/statements"
+_CATALOG = "/api/2.1/unity-catalog"
+_HISTORIES_PER_STATEMENT = 100
 _OUTAGE_CODES = re.compile("WORKSPACE_TEMPORARILY_UNAVAILABLE|SERVICE_UNDER_MAINTENANCE")
 _TRANSIENT_CODES = ("TEMPORARILY_UNAVAILABLE", "DELTA_CONCURRENT")
 _PIPELINE_TABLES = re.compile(
@@ -49,6 +55,10 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
 }
 
 
+class _NotVisible(QueryFailed):
+    """A catalog or schema does not exist, or may not be used."""
+
+
 class ServicePrincipal(SecretValue):
     client_id: str
     client_secret: str
@@ -60,7 +70,7 @@ class DatabricksToken(SecretValue):
     token: Token
 
 
-class DatabricksOptions(RemoteOptions):
+class DatabricksOptions(SleepingOptions):
     """A connection to a Databricks SQL warehouse."""
 
     host: Name
@@ -70,7 +80,8 @@ class DatabricksOptions(RemoteOptions):
     catalog: Name | None = None
     """The catalog for suites and watches that name none."""
     scope: Name = ALL_APIS
-    """The OAuth scopes to ask for, with spaces between. A scoped secret needs its own, as `sql`."""
+    """The OAuth scopes to ask for, with spaces between. A scoped secret needs
+    `sql unity-catalog`."""
 
     @model_validator(mode="after")
     def _normalise_addresses(self) -> Self:
@@ -83,20 +94,82 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
     options_type = DatabricksOptions
     dialect = DatabricksDialect()
     extra = "databricks"
+    sleeps = True
     max_statement_bytes = 15_000_000
 
     def describe(
         self, catalog: str | None, schema: str | None, wanted: Wanted = EVERYTHING
     ) -> list[Table]:
-        only = "table_schema <> 'information_schema'"
-        if schema:
-            only = f"table_schema = {self.dialect.literal(schema.lower())}"  # always lower case
-        rows = self.query(
-            "SELECT table_catalog, table_schema, table_name, column_name, full_data_type"
-            f" FROM {self.path(catalog, 'information_schema', 'columns')} WHERE {only}"
-            " ORDER BY table_schema, table_name, ordinal_position"
+        catalog = (catalog or self._default_catalog()).lower()  # as all names are stored
+        schemas = [
+            name
+            for name in self._cached(catalog, partial(self._schemas, catalog))
+            if (name == schema.lower() if schema else name != "information_schema")
+            and wanted.schema(name)
+        ]
+
+        def listed(name: str) -> list[Table]:
+            return self._cached(f"{catalog}.{name}", partial(self._tables, catalog, name))
+
+        tables = (
+            t
+            for some in all_of(self, listed, schemas)
+            for t in some
+            if wanted.table(t.schema, t.name)
         )
-        return self.dialect.tables(rows)
+        return sorted(tables, key=lambda table: (table.schema, table.name))
+
+    def versions(self, tables: Sequence[Table]) -> dict[str, Version]:
+        """The catalog's own times are not promised to follow writes, so this needs compute."""
+
+        def ask(some: Sequence[Table]) -> list[object]:
+            found = {row[0]: row[1] for row in self.query(last_changes(some, self.dialect))}
+            return [found.get(place) for place in range(len(some))]
+
+        try:
+            if any(table.version.token for table in tables):
+                self.start_reading()
+        except Postponed as postponed:
+            return {table.sql: Version(why_unknown=postponed.cause) for table in tables}
+        return with_tokens(self, tables, ask, _HISTORIES_PER_STATEMENT)
+
+    def compute(self) -> Compute:
+        state = self._call(self._warehouse)
+        idle = timedelta(minutes=state.get("auto_stop_mins", 0))
+        return Compute(state.get("state") in ("RUNNING", "STARTING"), idle or None)
+
+    def _warehouse(self, client: Session) -> Any:
+        return self.request(client, f"GET /api/2.0/sql/warehouses/{self.options.warehouse_id}")
+
+    def _default_catalog(self) -> str:
+        if name := self._in_environment(self.options.catalog):
+            return name
+        self.start_reading()  # only the warehouse knows which one its sessions start in
+        return str(self._cached("", lambda: self.query("SELECT current_catalog()"))[0][0])
+
+    def _schemas(self, catalog: str) -> list[str]:
+        return [schema["name"] for schema in self._listed("schemas", catalog_name=catalog)]
+
+    def _tables(self, catalog: str, schema: str) -> list[Table]:
+        listed = self._listed(
+            "tables", catalog_name=catalog, schema_name=schema, omit_properties="true"
+        )
+        try:
+            return [table_of(info, self.dialect) for info in listed if info.get("columns")]
+        except _NotVisible:
+            return []
+
+    def _listed(self, what: str, **parameters: str) -> Iterator[Any]:
+        """A page may be empty though more follow."""
+        parameters["max_results"] = "0"  # for the server's own size of page
+        while True:
+            page = self._call(
+                partial(self.request, request=f"GET {_CATALOG}/{what}", params=parameters)
+            )
+            yield from page.get(what, ())
+            if not (token := page.get("next_page_token")):
+                return
+            parameters["page_token"] = token
 
     def is_internal(self, table_name: str) -> bool:
         return bool(_PIPELINE_TABLES.fullmatch(table_name))
@@ -125,7 +198,7 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
             return request
 
         session.auth = sign  # requests would replace a plain header with one from ~/.netrc
-        self.request(session, f"GET /api/2.0/sql/warehouses/{self.options.warehouse_id}")
+        self._warehouse(session)
         return session
 
     def _run(
@@ -225,6 +298,13 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
         if status in (400, 401, 403) and path.startswith("/oidc") and "scope" in detail.lower():
             scope = f"scope `{self.options.scope}`; set the connection's `scope` to one that it has"
             raise Unauthorized(f"secret `{self.secret.name}` does not have the {scope}", detail)
+        if status == 403 and path.startswith(_CATALOG) and "required scope" in detail.lower():
+            cure = "give the secret, and the connection's `scope`, `unity-catalog` as well as `sql`"
+            raise Failure(f"connection `{self.name}` may not list tables; {cure}", detail)
+        if path.startswith(_CATALOG) and (status == 404 or "PERMISSION_DENIED" in detail):
+            raise _NotVisible(
+                f"the catalog does not exist, or `{self.name}` may not use it", detail
+            )
         if status in (401, 403) or (status == 400 and path.startswith("/oidc")):
             raise self._refused(detail)
         if status in (408, 429) or status >= 500 or _OUTAGE_CODES.search(detail):

@@ -1,7 +1,8 @@
 """Runs statements side by side, within a connection's `parallel` and a run's deadline."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
 from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, Generic, Self, TypeVar
@@ -93,6 +94,27 @@ class QueryPool(Generic[Job, T]):
         except Exception as error:
             self._connection_error = error
             raise
+
+
+def each(
+    warehouse: Warehouse[Any], work: Callable[[Job], T], jobs: Iterable[Job]
+) -> list[T | QueryFailed]:
+    """The outcomes, in the jobs' order. One job's `QueryFailed` does not stop the others."""
+    with QueryPool[int, T](warehouse, None) as pool:
+        for place, job in enumerate(jobs):
+            pool.add(place, partial(work, job))
+        outcomes = dict(pool)
+    return [outcomes[place] for place in range(len(outcomes))]
+
+
+def all_of(warehouse: Warehouse[Any], work: Callable[[Job], T], jobs: Iterable[Job]) -> list[T]:
+    """Like `each`, but raises the first `QueryFailed`."""
+    results = []
+    for outcome in each(warehouse, work, jobs):
+        if isinstance(outcome, QueryFailed):
+            raise outcome
+        results.append(outcome)
+    return results
 
 
 def within(deadline: float | None, warehouse: Warehouse[Any], work: Callable[[], T]) -> T:

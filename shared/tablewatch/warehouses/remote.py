@@ -34,6 +34,15 @@ class RemoteOptions(ConnectionOptions):
     """How long one statement may run. By default, 5m."""
 
 
+class SleepingOptions(RemoteOptions):
+    wake: timedelta | None = None
+    """The least time between two wakes of a stopped warehouse. Until then, scheduled reads wait."""
+
+    @property
+    def least_time_between_wakes(self) -> timedelta | None:
+        return self.wake
+
+
 Options = TypeVar("Options", bound=RemoteOptions)
 Client = TypeVar("Client")
 T = TypeVar("T")
@@ -51,7 +60,7 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
         self._client: Client | None = None
         self._credential: Credential | None = None
         self._login_failure: Failure | None = None
-        self._listing_lock = Lock()
+        self._listing_locks: dict[str, Lock] = {}
         self._listings: dict[str, Any] = {}
         self._stops: list[Callable[[], object]] = []
 
@@ -201,7 +210,7 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
 
     def _cached(self, key: str, listing: Callable[[], T]) -> T:
         """Remembers a listing of the catalog, until something is written."""
-        with self._listing_lock:
+        with self._listing_locks.setdefault(key, Lock()):
             if key not in self._listings:
                 self._listings[key] = listing()
             return cast(T, self._listings[key])

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from functools import partial
 from itertools import chain
 from math import ceil
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import model_validator
@@ -18,11 +19,13 @@ from tablewatch.config.fields import Name
 from tablewatch.credentials import Credential
 from tablewatch.credentials.values import SecretValue
 from tablewatch.model.errors import Failure
-from tablewatch.warehouses.base import Row
-from tablewatch.warehouses.catalog import EVERYTHING, Names, Table, Wanted
+from tablewatch.warehouses.base import Compute, Row
+from tablewatch.warehouses.catalog import EVERYTHING, Names, Table, Version, Wanted
 from tablewatch.warehouses.dialects.snowflake import SnowflakeDialect
-from tablewatch.warehouses.errors import QueryFailed, TransientQueryError
-from tablewatch.warehouses.remote import REPLY_SECONDS, Remote, RemoteOptions, base_url
+from tablewatch.warehouses.errors import QueryFailed
+from tablewatch.warehouses.remote import REPLY_SECONDS, Remote, SleepingOptions, base_url
+from tablewatch.warehouses.snowflake_catalog import ColumnReader, Listed, list_objects
+from tablewatch.warehouses.tokens import with_tokens
 
 if TYPE_CHECKING:
     from snowflake.connector import SnowflakeConnection
@@ -30,14 +33,10 @@ if TYPE_CHECKING:
 _TIMED_OUT = 630
 _NO_WAREHOUSE = 606
 _NO_ROLE = (390186, 390189)
-_TOO_MUCH_DATA = 90030
 _CREDITS_SPENT = 90073
 _ADDRESS_BLOCKED = (390420, 390422)
 _BAD_LOGIN = (*range(390100, 390400), *range(394300, 394308))
-
-
-class _TooMuchData(QueryFailed):
-    """INFORMATION_SCHEMA refuses a query with a large answer. The limit is not stated."""
+_TOKENS_PER_STATEMENT = 500
 
 
 class PrivateKey(SecretValue):
@@ -56,7 +55,7 @@ class SnowflakeLogin(PrivateKey):
     """Only rotation reads it, from the administrator's secret."""
 
 
-class SnowflakeOptions(RemoteOptions):
+class SnowflakeOptions(SleepingOptions):
     """A connection to Snowflake."""
 
     account: Name
@@ -83,63 +82,39 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
     options_type = SnowflakeOptions
     dialect = SnowflakeDialect()
     extra = "snowflake"
+    sleeps = True
 
     def describe(
         self, catalog: str | None, schema: str | None, wanted: Wanted = EVERYTHING
     ) -> list[Table]:
         database = self._database(catalog)
-        if schema:
-            # Only a plain comparison keeps the view from reading every schema first.
-            names = [name for name in self._schemas(database) if name.lower() == schema.lower()]
-            return self.dialect.tables(self._columns(database, names) if names else [])
-        try:
-            rows = self._select_columns(database, "table_schema <> 'INFORMATION_SCHEMA'")
-        except _TooMuchData:
-            names = [n for n in self._schemas(database) if n.upper() != "INFORMATION_SCHEMA"]
-            rows = self._in_halves(partial(self._columns, database), names)
-        return self.dialect.tables(rows)
+        objects = None if schema else self._objects(f"DATABASE {database}")
+        if objects is None:
+            objects = {}
+            for name in self._names(f"SCHEMAS IN DATABASE {database}"):
+                if name.lower() == schema.lower() if schema else wanted.schema(name):
+                    objects |= self._objects(f"SCHEMA {database}.{self.dialect.quote(name)}") or {}
+        if not schema:
+            objects = {n: o for n, o in objects.items() if n[0].upper() != "INFORMATION_SCHEMA"}
+        return ColumnReader(self, self._show, database).tables(objects, wanted)
 
-    def _columns(self, database: str, schemas: list[str]) -> list[Row]:
-        """Asks for fewer schemas at a time, and then fewer tables, until Snowflake will answer."""
-        in_schemas = self._one_of("table_schema", schemas)
+    def versions(self, tables: Sequence[Table]) -> dict[str, Version]:
+        def ask(some: Sequence[Table]) -> Row:
+            names = (self.dialect.literal(table.sql) for table in some)
+            calls = (f"SYSTEM$LAST_CHANGE_COMMIT_TIME({name})" for name in names)
+            return self.query(f"SELECT {', '.join(calls)}")[0]
 
-        def of_tables(tables: list[str]) -> list[Row]:
-            try:
-                named = self._one_of("table_name", tables)
-                return self._select_columns(database, f"{in_schemas} AND {named}")
-            except _TooMuchData as failure:
-                if len(tables) == 1:
-                    raise TransientQueryError(failure.cause, failure.detail) from None
-                return self._in_halves(of_tables, tables)
+        return with_tokens(self, tables, ask, _TOKENS_PER_STATEMENT)
 
-        try:
-            return self._select_columns(database, in_schemas)
-        except _TooMuchData:
-            if len(schemas) > 1:
-                return self._in_halves(partial(self._columns, database), schemas)
-        source = f"{database}.INFORMATION_SCHEMA.TABLES WHERE {in_schemas}"
-        listed = self.query(f"SELECT table_name FROM {source}")
-        return self._in_halves(of_tables, [name for (name,) in listed])
+    def compute(self) -> Compute | None:
+        for row in self._show("WAREHOUSES"):
+            if row["is_current"] == "Y":
+                idle = timedelta(seconds=int(row["auto_suspend"] or 0))
+                return Compute(not row["state"].upper().startswith("SUSPEND"), idle or None)
+        return None
 
-    @staticmethod
-    def _in_halves(read: Callable[[list[str]], list[Row]], names: list[str]) -> list[Row]:
-        halves = names[: len(names) // 2], names[len(names) // 2 :]
-        return [row for half in halves if half for row in read(half)]
-
-    def _select_columns(self, database: str, condition: str) -> list[Row]:
-        return self.query(
-            "SELECT table_catalog, table_schema, table_name, column_name,"
-            " IFF(data_type = 'NUMBER',"
-            " 'NUMBER(' || numeric_precision || ',' || numeric_scale || ')', data_type)"
-            f" FROM {database}.INFORMATION_SCHEMA.COLUMNS WHERE {condition}"
-            " ORDER BY table_schema, table_name, ordinal_position"
-        )
-
-    def _one_of(self, column: str, names: list[str]) -> str:
-        return f"{column} IN ({', '.join(map(self.dialect.literal, names))})"
-
-    def _schemas(self, database: str) -> list[str]:
-        return self._show(f"SCHEMAS IN DATABASE {database}")
+    def _objects(self, scope: str) -> dict[tuple[str, str], Listed] | None:
+        return self._cached(scope, partial(list_objects, self._show, scope, self.dialect.literal))
 
     def path(self, catalog: str | None, *names: str) -> str:
         return f"{self._database(catalog)}.{self.dialect.path(*map(str.upper, names))}"
@@ -147,13 +122,16 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
     def _database(self, catalog: str | None) -> str:
         if not (name := catalog or self._in_environment(self.options.database)):
             raise Failure(f"connection `{self.name}` needs a `database` where no catalog is named")
-        if not (found := Names("database", ((n, n) for n in self._show("DATABASES"))).get(name)):
+        if not (found := Names("database", ((n, n) for n in self._names("DATABASES"))).get(name)):
             raise QueryFailed(f"database `{name}` does not exist, or `{self.name}` may not use it")
         return self.dialect.quote(found)
 
-    def _show(self, what: str) -> list[str]:
-        """The names that a SHOW command lists. Unlike a query, it needs no running warehouse."""
-        return self._cached(what, lambda: [row[1] for row in self.query(f"SHOW TERSE {what}")])
+    def _names(self, what: str) -> list[str]:
+        return self._cached(what, lambda: [row["name"] for row in self._show(f"TERSE {what}")])
+
+    def _show(self, what: str) -> list[dict[str, Any]]:
+        names, rows = self.query_with_names(f"SHOW {what}")
+        return [dict(zip(names, row, strict=True)) for row in rows]
 
     def _connect(self, credential: Credential) -> SnowflakeConnection:
         # Without this, each login waits on the metadata addresses of three clouds.
@@ -218,8 +196,6 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
             return Failure(f"`private_key` in {secret} is no PEM key, or `passphrase` does not fit")
         if number == _TIMED_OUT:
             return self._timed_out()
-        if number == _TOO_MUCH_DATA:
-            return _TooMuchData(self._failed(f"error {number:06d} ({state})", detail).cause, detail)
         if number in (_NO_WAREHOUSE, _CREDITS_SPENT):
             cure = "check `warehouse`, the role's USAGE on it and its resource monitor"
             return Failure(f"connection `{self.name}` has no warehouse to run on; {cure}", detail)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from datetime import datetime
 from itertools import chain, repeat
 from time import monotonic
 from typing import Any
@@ -29,17 +30,50 @@ from tablewatch.watches.values import Cell, Cells
 from tablewatch.watches.watch_file import WatchFile
 
 
+class LastRead(Struct):
+    """Says for how long the snapshot can stand in for the table."""
+
+    fingerprint: str
+    """Of the watch's settings, and of the table's version."""
+    time: datetime
+    valid_until: datetime
+    rows: int = 0
+
+
 class WatchState(Struct):
     scope: Scope
     snapshot: Manifest
     roll: KeyStatus
     size: Size | None = None
     """As of the last run that found a change."""
+    last_read: LastRead | None = None
 
 
 def keys_not_found(memory: bytes) -> dict[str, list[Cell]]:
     """By key column: the values that a watch lists, and has yet to see."""
     return unpack(memory, WatchState).roll.not_found
+
+
+def unchanged(run: Run, subject: Subject, fingerprint: str) -> Observation | None:
+    """What a run that need not read the table observes. None if it has to."""
+    if not (run.if_changed and run.memory):
+        return None
+    state = unpack(run.memory, WatchState)
+    if not ((last := state.last_read) and last.fingerprint == fingerprint):
+        return None
+    if state.scope != subject.scope or not last.time <= run.time < last.valid_until:
+        return None
+    return Observation(facts=_facts(False, last.rows, 0, state.roll))
+
+
+def _facts(is_first: bool, rows: int, fetched: int, keys: KeyStatus) -> dict[str, Any]:
+    return {
+        "first_snapshot": is_first,
+        "rows": rows,
+        "rows_fetched": fetched,
+        "keys_not_found": sum(map(len, keys.not_found.values())),
+        "keys_removed": sum(map(len, keys.removed.values())),
+    }
 
 
 class Refresh:
@@ -61,7 +95,8 @@ class Refresh:
             memory.roll if memory else KeyStatus(), file, self._edit, self._unedited
         )
 
-    def observation(self, owner: Owner, monitors: list[str]) -> Observation:
+    def observation(self, owner: Owner, monitors: list[str], read: LastRead | None) -> Observation:
+        """`read` is remembered, so that later runs can skip the table."""
         subject, stored, memory = self._subject, self._stored, self._memory
         listing = ChangeList(subject, self._edit, self._queries, self._warehouse)
         with ExitStack() as resources:
@@ -81,6 +116,8 @@ class Refresh:
                 listed = pack_lines(listing.changes(self._tracker.reportable(differences)))
                 manifest = snapshot.save()
         roll = self._tracker.roll()
+        if read:
+            read.rows = reading.rows
         changes = None
         if listing.counts:
             changes = ChangeSet(
@@ -98,16 +135,9 @@ class Refresh:
             )
         return Observation(
             changes=changes,
-            memory=pack(WatchState(subject.scope, manifest, roll, size)),
+            memory=pack(WatchState(subject.scope, manifest, roll, size, read)),
             keeps=manifest.keys,
-            usage=self._warehouse.usage,
-            facts={
-                "first_snapshot": memory is None,
-                "rows": reading.rows,
-                "rows_fetched": sum(reading.fetched.sizes),
-                "keys_not_found": sum(map(len, roll.not_found.values())),
-                "keys_removed": sum(map(len, roll.removed.values())),
-            },
+            facts=_facts(memory is None, reading.rows, sum(reading.fetched.sizes), roll),
         )
 
     def _size_before(self) -> Size | None:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from tablewatch.config.fields import listed
 from tablewatch.model.errors import Failure, nearest
 from tablewatch.warehouses.base import Warehouse
-from tablewatch.warehouses.catalog import Column, Kind, Table, by_name
+from tablewatch.warehouses.catalog import Column, Kind, Table, Wanted, by_name
 from tablewatch.watches.values import Cell
 from tablewatch.watches.watch_file import TableName, WatchFile
 
@@ -74,12 +74,16 @@ class Subject:
 
 
 def find_table(warehouse: Warehouse[Any], name: TableName) -> Table:
-    tables = warehouse.describe(name.catalog, name.schema)
+    tables = warehouse.describe(name.catalog, name.schema, Wanted([(name.schema, name.name)]))
     if table := by_name(tables).get(f"{name.schema}.{name.name}"):
         if table.unreadable:
             raise table.unreadable
         return table
-    hint = nearest(name.name, (table.name for table in tables))
+    # On some engines each table takes a request, so only those that start alike are looked at.
+    alike = warehouse.describe(
+        name.catalog, name.schema, Wanted([(name.schema, f"{name.name[0]}*")])
+    )
+    hint = nearest(name.name, (table.name for table in alike))
     raise Failure(f"table `{name}` does not exist, or may not be read{hint}")
 
 

@@ -24,6 +24,7 @@ from tablewatch.model.errors import BadInput, Failure
 from tablewatch.model.findings import Finding, Key, Owner, Severity, Status
 from tablewatch.model.log import UnitId
 from tablewatch.model.units import Observation, Run, Unit
+from tablewatch.spending import Spending
 from tablewatch.store.formats import pack, unpack
 from tablewatch.warehouses.base import Warehouse
 from tablewatch.warehouses.parallel import within
@@ -96,7 +97,12 @@ class SettingsTable(Unit):
                 yield _name(row_id), None
 
     def observe(self, run: Run) -> Iterator[Observation]:
-        with self.connection.open(self.id, run.id) as warehouse:
+        spending = Spending(self._journal.store, self, run)
+        yield spending.observe(lambda: self._observation(run, spending))
+
+    def _observation(self, run: Run, spending: Spending) -> Observation:
+        with spending.limit(self.connection.open(self.id, run.id)) as warehouse:
+            warehouse.start_reading()
             rows, monitors = within(run.deadline, warehouse, partial(self._read, warehouse))
         entries: dict[str, Entry] = {}
         findings: dict[Key, Finding] = {}
@@ -113,7 +119,7 @@ class SettingsTable(Unit):
         if not rows:
             # It may be in the middle of an overwrite, so its watches keep their snapshots for now.
             entries = {row_id: Entry(None) for row_id, entry in earlier.items() if entry.settings}
-        yield Observation(
+        return Observation(
             findings=list(findings.values()),
             removed=[key for key in run.incidents if key not in findings and key != self.whole],
             memory=pack(entries),

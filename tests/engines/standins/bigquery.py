@@ -3,8 +3,10 @@
 import json
 import re
 import secrets
+import threading
 import time
 from contextlib import contextmanager
+from urllib.parse import unquote
 
 import requests
 from google.auth.credentials import AnonymousCredentials
@@ -30,17 +32,24 @@ class BigQueryService(Service):
         f"POST {PROJECT}/(queries|jobs)": "query",
         f"GET {PROJECT}/(?:queries|jobs)/([^/]+)": "job",
         f"POST {PROJECT}/jobs/([^/]+)/cancel": "cancel",
+        f"GET {PROJECT}/datasets/([^/]+)/tables/([^/]+)": "table",
         f"GET {PROJECT}/datasets.*": "forward",
     }
 
     def __init__(self, emulator, zetasql):
         self.emulator = emulator
         self.zetasql = zetasql
+        self.billing = threading.Lock()
         super().__init__()
 
     def reset(self):
         super().reset()
         self.table_bytes = 1000  # what reading any one table scans
+        self.bytes_billed = 0
+        self.look_ups = []  # when each call of tables.get came
+        self.most_look_ups = 100  # in a second
+        self.buffers = {}  # by `dataset.table`: how many of its rows are in the streaming buffer
+        self.resources = {}
         self.dry_runs = []
         self.sheets = []  # names of the tables that are backed by Google Sheets
         self.busy_source = None  # jobs with this text fail, since what they read is throttled
@@ -87,6 +96,31 @@ class BigQueryService(Service):
         self.logins += 1
         self.tokens[token := secrets.token_hex()] = scopes.split()
         return 200, {"access_token": token, "expires_in": 3600}
+
+    def table(self, request, dataset, table):
+        """The emulator's times do not follow writes, and its counts do not follow deletes."""
+        self.look_ups.append(now := time.monotonic())
+        if sum(now - then < 1 for then in self.look_ups[-1000:]) > self.most_look_ups:
+            return self.refusal(403)
+        name, changes = unquote(f"{dataset}.{table}"), self.changes
+        writes, resource = self.resources.get(name, (None, None))
+        if not resource or (writes != changes.writes and not changes.is_lagging):
+            status, resource = self.forward(request)
+            if status != 200:
+                return status, resource
+            history = changes.of(name.lower())
+            times = {"creationTime": history.created, "lastModifiedTime": history.changed}
+            resource |= {key: str(1_700_000_000_000 + value) for key, value in times.items()}
+            if not {"CREATE", "INSERT"}.issuperset(history.verbs):
+                query = {"query": f"SELECT COUNT(*) FROM `{name}`", "useLegacySql": False}
+                reply = requests.post(
+                    f"{self.emulator}/bigquery/v2/projects/lake/queries", json=query
+                )
+                resource["numRows"] = reply.json()["rows"][0]["f"][0]["v"]
+            self.resources[name] = changes.writes, resource
+        if rows := self.buffers.get(name):
+            return 200, resource | {"streamingBuffer": {"estimatedRows": str(rows)}}
+        return 200, resource
 
     def query(self, request, endpoint):
         self.last_job = request.json
@@ -139,6 +173,10 @@ class BigQueryService(Service):
             table = {"projectId": "lake", "datasetId": "any", "tableId": "any"}
             reply["statistics"]["query"]["referencedTables"] = [table] * tables
         reply.get("statistics", {}).get("query", reply).update({k: str(v) for k, v in cost.items()})
+        if status == 200 and not job.get("dryRun"):
+            with self.billing:
+                self.bytes_billed += billed
+            self.changes.note(sql)
         if not sql.lstrip("(").startswith(("SELECT", "WITH")):
             self.fields.clear()
         return status, reply
@@ -221,6 +259,7 @@ class BigQuery(CloudEngine):
     def sql(self, statement):
         self.service.fields.clear()
         rows = self.admin.query_and_wait(statement, retry=None, job_retry=None)
+        self.service.changes.note(statement)
         return [row.values() for row in rows]
 
     def create_many(self, tables, columns):
@@ -228,6 +267,8 @@ class BigQuery(CloudEngine):
         original, *names = (f"lake.{table}" for table in tables)
         url = f"{self.service.emulator}/copies"
         requests.post(url, params={"original": original}, json=names).raise_for_status()
+        for table in tables[1:]:
+            self.service.changes.note(f"CREATE TABLE {self.path(table)}")
 
     def numbers(self, count):
         return f"UNNEST(GENERATE_ARRAY(1, {count}))"

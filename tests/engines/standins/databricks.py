@@ -1,16 +1,19 @@
-"""The Statement Execution API, over pysail's Spark SQL and Delta."""
+"""The Statement Execution and Unity Catalog APIs, over pysail's Spark SQL and Delta."""
 
 import base64
 import json
+import re
 import secrets
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from tests.engines.standins.changes import key as table_key
 from tests.engines.standins.engine import CloudEngine
 from tests.engines.standins.process import Rejected, answering
 from tests.engines.standins.service import Service
 
 STATEMENTS = "/api/2.0/sql/statements"
+OPERATIONS = {"CREATE": "CREATE TABLE", "INSERT": "WRITE", "VACUUM": "VACUUM END"}
 
 
 @dataclass
@@ -41,6 +44,7 @@ class DatabricksService(Service):
     routes = {
         "POST /oidc/v1/token": "token",
         "GET /api/2.0/sql/warehouses/(.+)": "warehouse",
+        "GET /api/2.1/unity-catalog/(schemas|tables)": "listing",
         r"GET /storage/(\w+)/(\d+)": "download",
         f"POST {STATEMENTS}/?": "execute",
         rf"GET {STATEMENTS}/(\w+)": "poll",
@@ -59,6 +63,10 @@ class DatabricksService(Service):
         self.starting = 0  # polls for which the next statement waits for the warehouse
         self.scopes = ["all-apis"]  # of the secret
         self.error_codes = []  # with which the next statements fail
+        self.page_size = 50
+        self.hidden_schemas = set()  # those on which the principal has no USE SCHEMA
+        self.formats = {}  # by `schema.table`, for those that are not Delta tables
+        self.listed_at = None
         self.chunk_rows = 1000
         self.inline_bytes = 25 * 2**20
 
@@ -89,7 +97,70 @@ class DatabricksService(Service):
     def warehouse(self, request, key):
         if key != "abc123":
             return 404, {"error_code": "NOT_FOUND", "message": "The warehouse was not found."}
-        return 200, {"id": key, "state": "STARTING" if self.starting else "RUNNING"}
+        state = "STARTING" if self.starting else "RUNNING" if self.meter.is_running else "STOPPED"
+        return 200, {"id": key, "state": state, "auto_stop_mins": self.meter.stops_after // 60}
+
+    def listing(self, request, what):
+        """It needs no warehouse. Its first page is empty, as any page may be."""
+        query = request.query
+        if not {"all-apis", "unity-catalog"} & set(self.scopes):
+            said = "Provided OAuth token does not have required scopes: unity-catalog"
+            return 403, {"error_code": 403, "message": said}
+        if query["catalog_name"] != "lake":
+            return 404, {"error_code": "CATALOG_DOES_NOT_EXIST", "message": "No such catalog."}
+        if query.get("schema_name") in self.hidden_schemas:
+            return 403, {"error_code": "PERMISSION_DENIED", "message": "No USE SCHEMA."}
+        if "page_token" not in query:
+            return 200, {"next_page_token": "0"}
+        tables = self.tables()
+        items = [{"name": name} for name in sorted({schema for schema, _ in tables})]
+        if what == "tables":
+            items = [self.info(*n, tables[n]) for n in tables if n[0] == query["schema_name"]]
+        start = int(query["page_token"])
+        end = start + self.page_size
+        more = {"next_page_token": str(end)} if end < len(items) else {}
+        return 200, {what: items[start:end], **more}
+
+    def tables(self):
+        if self.listed_at != self.changes.writes:
+            names = "table_schema, table_name, column_name, full_data_type, ordinal_position"
+            tables = {}
+            found = self.spark(sql=f"SELECT {names} FROM lake.information_schema.columns")
+            for schema, table, name, kind, position in found["rows"]:
+                column = {"name": name, "type_text": kind, "position": int(position)}
+                tables.setdefault((schema, table), []).append(column)
+            self.listed, self.listed_at = tables, self.changes.writes
+        return self.listed
+
+    def info(self, schema, table, columns):
+        """`updated_at` is not promised to follow writes, and here it does not."""
+        history = self.changes.of(name := f"{schema}.{table}")
+        kind = {"table_type": "MANAGED", "data_source_format": self.formats.get(name, "DELTA")}
+        return {
+            "catalog_name": "lake",
+            "schema_name": schema,
+            "name": table,
+            "columns": columns,
+            "table_id": f"id-{history.created}",
+            "updated_at": history.created,
+            **({"table_type": "VIEW"} if history.is_view else kind),
+        }
+
+    def history(self, described):
+        """Sail has no DESCRIBE HISTORY, so its rows are written into the query."""
+        history = self.changes.of(name := table_key(described[1]))
+        if history.is_view or name in self.formats:
+            raise Rejected("[DELTA_ONLY_OPERATION] DESCRIBE HISTORY is only for Delta tables.")
+        commits = list(enumerate(history.verbs))[-int(described[2]) :]
+        rows = ", ".join(f"({n}L, '{OPERATIONS.get(verb, verb)}')" for n, verb in commits)
+        return f"(SELECT * FROM VALUES {rows} AS history (version, operation))"
+
+    def run(self, sql):
+        is_maintenance = sql.startswith(("OPTIMIZE", "VACUUM"))  # which Sail lacks too
+        plain = re.sub(r"\(DESCRIBE HISTORY (.+?) LIMIT (\d+)\)", self.history, sql)
+        result = self.spark(sql="SELECT 1" if is_maintenance else plain)
+        self.changes.note(sql)
+        return result
 
     def execute(self, request):
         body = request.json
@@ -132,13 +203,14 @@ class DatabricksService(Service):
 
     def start(self, statement):
         statement.state = "RUNNING"
+        self.meter.use()
         if self.hangs(statement.request["statement"]):
             return
         if self.error_codes:
             statement.state, statement.error_code = "FAILED", self.error_codes.pop(0)
             return
         try:
-            statement.result = self.spark(sql=statement.request["statement"])
+            statement.result = self.run(statement.request["statement"])
             if statement.inline and len(json.dumps(statement.result["rows"])) > self.inline_bytes:
                 raise Rejected("Inline byte limit exceeded.")
             statement.state = "SUCCEEDED"
@@ -195,7 +267,7 @@ class Databricks(CloudEngine):
 
     def sql(self, statement):
         """As in the API, every value is text or None."""
-        return [tuple(row) for row in self.service.spark(sql=statement)["rows"]]
+        return [tuple(row) for row in self.service.run(statement)["rows"]]
 
     def replace(self, table, definition):
         self.drop(table)

@@ -57,6 +57,9 @@ class Engine:
         self.replace(table, f"({listed}) {options}")
         self.insert(table, columns, rows)
 
+    def set_clock(self, time):
+        """Tell a warehouse that stops when it is idle what time it is."""
+
     def create_many(self, tables, columns):
         for table in tables:
             self.create(table, columns)
@@ -149,6 +152,9 @@ class CloudEngine(Engine):
     @property
     def secret(self):
         return self.service.secret
+
+    def set_clock(self, time):
+        self.service.meter.now = time.timestamp()
 
     def reset(self):
         self.service.reset()

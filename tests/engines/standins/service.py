@@ -1,4 +1,4 @@
-"""What the three cloud services share: a record of statements, and faults that a test can set."""
+"""What the three cloud services share: records of statements and changes, and faults to set."""
 
 import json
 import re
@@ -12,6 +12,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from google.auth import jwt
 
+from tests.engines.standins.changes import Changes
+from tests.engines.standins.meter import Meter
 from tests.standins.server import Reply, StandIn
 
 
@@ -51,8 +53,10 @@ class Service:
     routes: dict[str, str]
     secret: dict
     url: str
+    least_seconds = 0  # that a start of its warehouse is billed
 
     def __init__(self):
+        self.changes = Changes()
         self.rotate()
         self.reset()
 
@@ -64,6 +68,7 @@ class Service:
         self.hang_on = None  # statements with this text run until they are cancelled
         self.cancelled = []
         self.logins = 0
+        self.meter = Meter(self.least_seconds)
 
     def rotate(self):
         """Issue a new `secret` and revoke the old one."""
@@ -84,7 +89,8 @@ class Service:
         return status, {"message": "The service is busy."}
 
     def hangs(self, sql):
-        return bool(self.hang_on) and self.hang_on in sql
+        """A table that is slow to scan is not slow to describe."""
+        return bool(self.hang_on) and self.hang_on in sql and "DESCRIBE HISTORY" not in sql
 
     def answer(self, request):
         for pattern, method in self.routes.items():

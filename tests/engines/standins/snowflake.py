@@ -1,15 +1,19 @@
-"""fakesnow, behind key-pair login and the cancellation that it lacks."""
+"""fakesnow, behind the key-pair login, cancellation, metadata and billing that it lacks."""
 
 import json
 import re
 import threading
 from contextlib import contextmanager
 
+import requests
 import snowflake.connector
 
 from tests.engines.standins.engine import CloudEngine
 from tests.engines.standins.process import serving
 from tests.engines.standins.service import Service, new_key, pem, signed
+from tests.engines.standins.snowflake_metadata import Metadata, Refused
+
+FREE = r"SHOW |COMMIT$|ROLLBACK$"  # like the metadata, these need no warehouse
 
 
 def failure(code, message, state=None):
@@ -25,6 +29,7 @@ class SnowflakeService(Service):
         "POST /telemetry/send": "ignore",
         "(?:GET|POST) /(?:session|monitoring).*": "forward",
     }
+    least_seconds = 60
 
     def __init__(self, fakesnow):
         self.fakesnow = fakesnow
@@ -38,7 +43,11 @@ class SnowflakeService(Service):
         self.login_refusal = None  # the code and message that every login gets
         self.collated = False  # as with DEFAULT_DDL_COLLATION
         self.account_parameters = {}
-        self.most_columns = None  # that one query of INFORMATION_SCHEMA may return
+        self.metadata = Metadata(self.catalog, self.changes, self.meter)
+
+    def catalog(self):
+        with self.turn:
+            return requests.get(f"{self.fakesnow}/catalog").json()
 
     def rotate(self):
         self.key = new_key()
@@ -81,6 +90,13 @@ class SnowflakeService(Service):
 
     def run(self, request, login):
         sql = request.json["sqlText"]
+        try:
+            if data := self.metadata.answer(sql):
+                return 200, {"success": True, "data": data}
+        except Refused as refused:
+            return failure(*refused.args)
+        if login["LOGIN_NAME"] != "admin" and not re.match(FREE, sql):
+            self.meter.use()
         if self.hangs(sql):
             parameters = login["SESSION_PARAMETERS"] | (request.json.get("parameters") or {})
             limit = int(parameters.get("STATEMENT_TIMEOUT_IN_SECONDS", 60))
@@ -97,9 +113,8 @@ class SnowflakeService(Service):
         plain = re.sub(r"COLLATE\((.*?), ''\)", r"\1", sql)  # DuckDB has no empty collation
         request.body = json.dumps(request.json | {"sqlText": plain}).encode()
         status, reply = self.forward(request)
-        limited = self.most_columns and "INFORMATION_SCHEMA.COLUMNS" in sql
-        if limited and reply["data"]["total"] > self.most_columns:
-            return failure("090030", "Information schema query returned too much data.", "22000")
+        if reply.get("success"):
+            self.changes.note(sql)
         # fakesnow answers 500 to some bad SQL, which the client would retry.
         return failure("001003", reply["message"], "42000") if status == 500 else (status, reply)
 

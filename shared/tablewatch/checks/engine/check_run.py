@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from tablewatch.checks.engine.check import Check, Verdict, Verdicts
 from tablewatch.checks.engine.scans import Answer, Question, Steps, oldest
@@ -10,11 +10,9 @@ from tablewatch.checks.engine.state import CheckState, LastRead, State, StoredCh
 from tablewatch.checks.engine.target import Target
 from tablewatch.checks.engine.time_column import Interval, TimeColumn
 from tablewatch.checks.engine.timing import Timing
-from tablewatch.model.errors import Failure, as_failure
-from tablewatch.model.findings import Finding, Key, Owner, Severity, Status, unknown
+from tablewatch.model.errors import Failure, Postponed, as_failure
+from tablewatch.model.findings import Finding, Key, Owner, Severity, Status, unknown, waiting
 from tablewatch.model.incidents import Incident
-
-READ_AT_LEAST_EVERY = timedelta(days=1)
 
 OLDER_ROWS, MISSING_COLUMNS = SIDE_ERRORS = ("older rows", "missing columns")
 """What an error can be about and yet leave the check's verdict standing."""
@@ -110,6 +108,8 @@ class CheckRun:
     def steps(self) -> Steps[None]:
         try:
             self.outcome = yield from self._verdicts()
+        except Postponed as postponed:
+            self.outcome = postponed
         except Exception as error:
             self.outcome, self.stored.last_read = as_failure(error), None
             if isinstance(self.target_or_failure, Target):
@@ -128,9 +128,7 @@ class CheckRun:
         if (verdicts := self._from_memory(fingerprint, proof)) is None:
             self.unchanged, self._state = False, None
             self.side_errors.clear()
-            # A daily read that would fall between two runs is made by the earlier one.
-            sooner = target.context.schedule.every - timedelta(seconds=1)
-            self._valid_until = self.now + READ_AT_LEAST_EVERY - sooner
+            self._valid_until = target.daily_read_due(self.now)
             verdicts = yield from self._with_future_rows(self.check.evaluate(self))
             stored.last_read = None
             if not self.is_behind:
@@ -181,9 +179,12 @@ class CheckRun:
             except StopIteration as done:
                 verdicts: Verdicts = done.value
                 return verdicts
-            self.was_read = True
             times, self._unasked = self._unasked, []
             answers = yield [*questions, *(self._first_future_row(*each) for each in times)]
+            # The check is not told, since it would take that for trouble with its table.
+            if postponed := next((a for a in answers if isinstance(a, Postponed)), None):
+                raise Postponed(postponed.cause, postponed.until)
+            self.was_read = True
             for (_, time), answer in zip(times, answers[len(questions) :], strict=True):
                 if isinstance(answer, Failure):
                     self.read_again_by(self.now)
@@ -199,6 +200,9 @@ class CheckRun:
         check, outcome, key = self.check, self.outcome, self.key
         severity = check.severity_of(None)
         patience = (self.timing and self.timing.patience) or 1
+        if isinstance(outcome, Postponed):
+            yield waiting(key, outcome, self.owner)
+            return
         if not isinstance(outcome, dict):
             finding = unknown(key, outcome or Failure("not evaluated"), severity, self.owner)
             finding.patience = patience

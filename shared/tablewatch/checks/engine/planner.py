@@ -18,7 +18,7 @@ _Results = dict[Aggregate, dict[tuple[Any, ...], Any] | Failure]
 """Each aggregate's value for each group of a scan."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Planner:
     """A `Measure` that asks the warehouses."""
 
@@ -26,12 +26,14 @@ class Planner:
     """The suite's own. If its connection fails, the run does."""
     deadline: float | None = None
     progress: Progress = no_progress
+    _has_asked: bool = False
 
     def __call__(self, questions: Sequence[Question]) -> list[Answer]:
         results = defaultdict[Scan, _Results](dict)
         for warehouse, queries in plan(questions).items():
             for query, rows in self._run(warehouse, queries):
                 _record(query, rows, results)
+        self._has_asked = True
         return [_answer(question, results[question.scan]) for question in questions]
 
     def _run(
@@ -39,7 +41,9 @@ class Planner:
     ) -> Sequence[tuple[Query, list[Any] | Failure]]:
         render = partial(statement, dialect=warehouse.dialect)
         try:
-            return batching.run(queries, render, warehouse, self.deadline, self.progress)
+            return batching.run(
+                queries, render, warehouse, self.deadline, self.progress, self._has_asked
+            )
         except Failure as failure:
             if warehouse is self.warehouse:
                 raise

@@ -68,6 +68,8 @@ class TableFacts(Struct):
 
     time_formats: dict[str, str] = {}
     sizes: dict[str, tuple[int, datetime]] = {}
+    columns: dict[str, str] = {}
+    """The warehouse's `known_columns`."""
 
     def time_format(self, column: str) -> str | None:
         return self.time_formats.get(column)

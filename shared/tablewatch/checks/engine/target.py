@@ -15,7 +15,7 @@ from tablewatch.checks.engine.time_formats import EXPRESSION, formatted, infer_f
 from tablewatch.checks.engine.timing import Timing
 from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Owner
-from tablewatch.model.schedule import Schedule
+from tablewatch.model.schedule import Schedule, daily_read_due
 from tablewatch.model.words import duration
 from tablewatch.warehouses import readonly
 from tablewatch.warehouses.base import Warehouse
@@ -221,6 +221,9 @@ class Target:
     @property
     def local_zone(self) -> tzinfo:
         return self.settings.local_zone(self.context.schedule)
+
+    def daily_read_due(self, read_at: datetime) -> datetime:
+        return daily_read_due(read_at, self.context.schedule, self.warehouse.sleeps)
 
     @cached_property
     def fingerprint(self) -> str | None:

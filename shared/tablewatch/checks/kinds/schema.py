@@ -1,3 +1,4 @@
+import re
 from fnmatch import fnmatchcase
 from hashlib import sha1
 from typing import Annotated
@@ -149,7 +150,7 @@ class Schema(Check):
             "retyped": [
                 f"{name} from {kind} to {now[name]}"
                 for name, kind in then.items()
-                if now.get(name, kind) != kind
+                if _plain(now.get(name, kind)) != _plain(kind)
             ],
         }
 
@@ -160,3 +161,8 @@ def fingerprint(table: Table) -> str:
 
 def _types(table: Table) -> dict[str, str]:
     return {column.name: column.native for column in table.columns}
+
+
+def _plain(native: str) -> str:
+    """BigQuery spells a nested or sized type in more than one way, by how it is asked."""
+    return re.sub(r" NOT NULL| COLLATE '[^']*'|, 0(?=\))|`", "", native)

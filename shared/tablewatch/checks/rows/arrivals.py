@@ -34,7 +34,6 @@ from tablewatch.checks.rows.day_counts import Change, DayCounts, Recount, count_
 from tablewatch.model.errors import Failure, TransientError
 from tablewatch.warehouses.errors import OutOfTime, TimedOut
 
-_DAY = timedelta(days=1)
 _CHANGES_IN_A_RUN = 32
 
 
@@ -93,10 +92,8 @@ class Arrivals:
         state, run = self._state, self._run
         if state.looked_at is None or not (size > LARGE_TABLE or state.trouble):
             return True
-        # A look that would fall between two runs is made by the earlier one.
-        due = state.looked_at + _DAY - run.target.context.schedule.every
-        run.read_again_by(due + timedelta(seconds=1))
-        return not state.looked_at <= run.now <= due
+        run.read_again_by(due := run.target.daily_read_due(state.looked_at))
+        return not state.looked_at <= run.now < due
 
     def looked(self, failure: Failure | None) -> None:
         """Note how a look at the history went. Trouble that may pass is the check's own error."""

@@ -1,6 +1,7 @@
 """Finds the other tables that checks name, in the suite's warehouse or another."""
 
-from contextlib import ExitStack
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,41 +10,42 @@ from tablewatch.checks.suites.selection import Selection
 from tablewatch.config.fields import in_environment
 from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Owner
-from tablewatch.model.log import UnitId
 from tablewatch.warehouses.base import Warehouse
-from tablewatch.warehouses.catalog import Names, Table, Version, by_name
+from tablewatch.warehouses.catalog import Names, Table, Version, Wanted, by_name
 from tablewatch.warehouses.connections import Connection
 
 _Schema = tuple[Warehouse[Any], str | None, str]
 
+_FEW_TABLES = 4
+
 
 @dataclass
 class OtherTables:
-    """A run's `TableFinder`. Each schema is looked up once, and only if a check names it."""
+    """A run's `TableFinder`. A schema is looked up only if a check names it."""
 
-    unit: UnitId
     context: RunContext
     warehouse: Warehouse[Any]
     catalog: str | None
     selection: Selection
     connections: dict[str, Connection]
-    resources: ExitStack
+    connect: Callable[[Connection], Warehouse[Any]]
     versions: dict[str, Version]
     """Those of the suite's own tables, by their SQL names."""
     _warehouses: dict[str, Warehouse[Any]] = field(default_factory=dict)
-    _schemas: dict[_Schema, Names[Table] | Failure] = field(default_factory=dict)
+    _found: dict[tuple[_Schema, str], Names[Table] | Failure] = field(default_factory=dict)
+    _look_ups: Counter[_Schema] = field(default_factory=Counter)
     _versions: dict[tuple[Warehouse[Any], str], Version] = field(default_factory=dict)
 
     def find(self, name: str, connection: str | None, catalog: str | None) -> Target:
         environment = self.context.environment
         name = in_environment(name, environment)
-        warehouse, schema = self._warehouse(connection), name.partition(".")[0]
+        warehouse, (schema, _, plain) = self._warehouse(connection), name.partition(".")
         catalog = catalog and in_environment(catalog, environment)
         if warehouse is self.warehouse:
             catalog = catalog or self.catalog
         is_own = connection is None and catalog == self.catalog
         table = self.selection.table(name) if is_own else None
-        if not (table := table or self._tables((warehouse, catalog, schema)).get(name)):
+        if not (table := table or self._tables((warehouse, catalog, schema), plain).get(name)):
             raise Failure(f"table `{name}` does not exist")
         if table.unreadable:
             raise table.unreadable
@@ -63,16 +65,26 @@ class OtherTables:
         if name is None or (connection := self.connections[name]).name == self.warehouse.name:
             return self.warehouse
         if name not in self._warehouses:
-            opened = connection.open(self.unit, self.warehouse.tags["run"])
-            self._warehouses[name] = self.resources.enter_context(opened)
+            self._warehouses[name] = self.connect(connection)
         return self._warehouses[name]
 
-    def _tables(self, schema: _Schema) -> Names[Table]:
-        if schema not in self._schemas:
-            try:
-                self._schemas[schema] = by_name(schema[0].describe(*schema[1:]))
-            except Failure as failure:
-                self._schemas[schema] = failure
-        if isinstance(tables := self._schemas[schema], Failure):
+    def _tables(self, schema: _Schema, name: str) -> Names[Table]:
+        """The first few tables of a schema are looked up one by one, and then all at once."""
+        if (schema, name) not in self._found:
+            self._look_ups[schema] += 1
+            name = name if self._look_ups[schema] <= _FEW_TABLES else "*"
+        if (schema, name) not in self._found:
+            self._found[schema, name] = self._look_up(schema, name)
+        if isinstance(tables := self._found[schema, name], Failure):
             raise tables
         return tables
+
+    def _look_up(self, schema: _Schema, name: str) -> Names[Table] | Failure:
+        warehouse, catalog, schema_name = schema
+        try:
+            tables = warehouse.describe(catalog, schema_name, Wanted([(schema_name, name)]))
+            for sql, version in warehouse.versions(tables).items():
+                self._versions.setdefault((warehouse, sql), version)
+        except Failure as failure:
+            return failure
+        return by_name(tables)

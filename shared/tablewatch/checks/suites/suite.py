@@ -1,10 +1,10 @@
 """A suite as a unit of work."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from msgspec import Struct
 
@@ -22,13 +22,16 @@ from tablewatch.config.files import named
 from tablewatch.config.nodes import Node
 from tablewatch.config.units import list_units
 from tablewatch.deployment import Deployment
-from tablewatch.model.findings import Finding, Key, Owner
-from tablewatch.model.lineage import relation
+from tablewatch.model.findings import Finding, Key, Owner, Status
+from tablewatch.model.lineage import names_in, relation
 from tablewatch.model.log import UnitId
 from tablewatch.model.units import Export, Listing, Observation, Run, Unit
+from tablewatch.spending import Spending
 from tablewatch.store.documents import Documents
 from tablewatch.store.formats import pack, unpack
 from tablewatch.store.journal import slug
+from tablewatch.warehouses.base import Warehouse
+from tablewatch.warehouses.catalog import Wanted, matcher
 from tablewatch.warehouses.connections import Connection
 
 if TYPE_CHECKING:
@@ -61,6 +64,7 @@ class Suite(Unit):
         self.catalog = file.full_catalog(deployment.environment)
         self.renamed_from = listed(file.renamed_from)
         self.bundle = file.bundle_name or name
+        self.after_dbt = file.after_dbt
         self.file = file
         self.rules = rules
         self.chosen = ChosenTables(())
@@ -73,29 +77,49 @@ class Suite(Unit):
             for name, node in rules.other_connections.items()
         }
         self.has_state = deployment.journal.store.is_kept
+        self._store = deployment.journal.store
         self.acceptances = Documents(deployment.journal.store, "accepted", Acceptances)
 
     def observe(self, run: Run) -> Iterator[Observation]:
-        with self.resumed(run, run.id) as suite_run:
+        spending = Spending(self._store, self, run)
+        observation = spending.observe(lambda: self._observation(run, spending))
+        if self.part and not (observation.findings or observation.removed):
+            return
+        if self.file.results_table and self._holds_results(observation, spending, run):
+            observation.held_exports = [export.name for export in self.exports()]
+        yield observation
+
+    def _holds_results(self, observation: Observation, spending: Spending, run: Run) -> bool:
+        """Writing them must not wake a warehouse, or spend, when the run itself did not."""
+        if spending.has_read(self.connection):
+            return False
+        if spending.is_spent(self.connection):
+            return True
+        if not (self.connection.engine.sleeps and run.if_changed):
+            return False
+        # A change of schema is found without a read, and alerts on the table should hear of it.
+        judged = (f for f in observation.findings if f.status is not Status.SKIPPED)
+        is_news = any(f.failing != (f.key in run.incidents) for f in judged)
+        return bool(self.connection.options.least_time_between_wakes) or not is_news
+
+    def _observation(self, run: Run, spending: Spending) -> Observation:
+        with self.resumed(run, run.id, spending) as suite_run:
             warehouse = suite_run.warehouse
             suite_run.decide(Planner(warehouse, run.deadline, run.progress))
         findings, removed = suite_run.conclude()
-        if self.part and not (findings or removed):
-            return
         catalog = self.catalog if warehouse.has_catalogs else None
         for finding in findings:
             if finding.failing:
                 finding.relation = relation(catalog, finding.key.table)
-        usage, blob = warehouse.usage, run.write("checks", suite_run.state().dump())
-        usage.tables_read, usage.tables_skipped = suite_run.count_reads()
-        yield Observation(
+        blob = run.write("checks", suite_run.state().dump())
+        return Observation(
             findings=findings if self.part else [*findings, *self.unchecked],
             facts={"unchecked": self.unchecked_lines} if self.unchecked else {},
             removed=removed,
             memory=pack(SuiteMemory(suite_run.selection.sightings, blob)),
             keeps=[blob],
-            usage=usage,
             lineage=lineage(suite_run.selection, self.rules, catalog, self.owner.team),
+            usage=suite_run.usage(),
             retry=suite_run.retry,
         )
 
@@ -107,6 +131,15 @@ class Suite(Unit):
         """Its runs leave the other tables' incidents and state as they are."""
         self.chosen, self.part = tables, str(tables)
         return self
+
+    def covers(self, relations: Collection[str]) -> bool:
+        wanted = Wanted((rule.schema, rule.table) for rule in self.rules.rules)
+        catalog = self.catalog if self.connection.engine.has_catalogs else None
+        return any(
+            wanted.table(*name.split(".", 1))
+            and not any(matcher(glob)(name) for glob in self.rules.exclude)
+            for name in names_in(catalog, relations)
+        )
 
     def exports(self) -> list[Export]:
         if not (self.file.results_table and self.has_state and self.connection.engine.can_write):
@@ -121,22 +154,30 @@ class Suite(Unit):
 
     @contextmanager
     def opened(
-        self, context: RunContext, tag: str, sightings: Sightings | None = None
+        self,
+        context: RunContext,
+        tag: str,
+        sightings: Sightings | None = None,
+        spending: Spending | None = None,
     ) -> Iterator[SuiteRun]:
         """Connects, and reads the catalog. `tag` marks its statements in the warehouse."""
+
+        def connect(connection: Connection) -> Warehouse[Any]:
+            warehouse = resources.enter_context(connection.open(self.id, tag, context.now))
+            return spending.limit(warehouse) if spending else warehouse
+
         with ExitStack() as resources:
-            warehouse = resources.enter_context(self.connection.open(self.id, tag, context.now))
-            yield SuiteRun(self, warehouse, context, resources, sightings)
+            yield SuiteRun(self, context, connect, sightings)
 
     @contextmanager
-    def resumed(self, run: Run, tag: str) -> Iterator[SuiteRun]:
+    def resumed(self, run: Run, tag: str, spending: Spending | None = None) -> Iterator[SuiteRun]:
         """Opened, with each check prepared to go on from what the last run stored."""
         memory = unpack(run.memory, SuiteMemory) if run.memory else SuiteMemory()
         stored, facts = self._stored(run, memory)
         context = self.context(run.time, facts)
         context.deadline, context.if_changed = run.deadline, run.if_changed
         acceptances = dict(self.acceptances.value(slug(self.id)) or ())
-        with self.opened(context, tag, memory.sightings) as suite_run:
+        with self.opened(context, tag, memory.sightings, spending) as suite_run:
             suite_run.prepare(stored, run.incidents, acceptances)
             yield suite_run
 

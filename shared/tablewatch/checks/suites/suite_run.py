@@ -1,8 +1,7 @@
 """Takes a suite from its rules to its findings. Runs and every tool go through here."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tablewatch.checks.engine.check import Check
@@ -13,12 +12,15 @@ from tablewatch.checks.engine.target import RunContext, TableSettings, Target
 from tablewatch.checks.suites.keys import match_stored
 from tablewatch.checks.suites.other_tables import OtherTables
 from tablewatch.checks.suites.selection import Selected, Selection, Sightings, read_catalog
-from tablewatch.model.errors import Failure, TransientError
+from tablewatch.model.errors import Failure, Postponed, TransientError
 from tablewatch.model.findings import Finding, Key, Owner, Severity, recovery, unknown
 from tablewatch.model.incidents import Incident
+from tablewatch.model.log import Usage
 from tablewatch.model.units import Retry
 from tablewatch.warehouses.base import Warehouse
 from tablewatch.warehouses.catalog import Table
+from tablewatch.warehouses.connections import Connection
+from tablewatch.warehouses.parallel import within
 
 if TYPE_CHECKING:
     from tablewatch.checks.suites.format_1 import Format1
@@ -29,19 +31,20 @@ SELECTION = "tables"
 
 
 class SuiteRun:
-    """Reads the catalog when it is made. `resources` closes any other connection that it opens."""
+    """Reads the catalog when it is made. `connect` opens each connection that it needs."""
 
     def __init__(
         self,
         suite: "Suite",
-        warehouse: Warehouse[Any],
         context: RunContext,
-        resources: ExitStack,
+        connect: Callable[[Connection], Warehouse[Any]],
         sightings: Sightings | None = None,
     ) -> None:
         self.suite = suite
-        self.warehouse = warehouse
+        self.warehouse = warehouse = connect(suite.connection)
         self.context = context
+        warehouse.known_columns.earlier = context.facts.columns if context.if_changed else {}
+        context.facts.columns = warehouse.known_columns.latest
         catalog = read_catalog(warehouse, suite.catalog, suite.rules, context.deadline)
         self.selection = Selection(suite.rules, catalog, sightings or {}, warehouse.is_internal)
         self._tables: list[tuple[Selected, TableSettings, list[Check]]] = []
@@ -51,16 +54,15 @@ class SuiteRun:
             tables = self._tables if selected.name in suite.chosen else self._not_chosen
             tables.append((selected, settings, selected.checks(settings)))
         # Versions are read first, so that a change during the run shows as one in the next.
-        found = [selected.table for selected, *_ in self._tables]
-        self._versions = warehouse.versions([table for table in found if isinstance(table, Table)])
+        found = [s.table for s, *_ in self._tables if isinstance(s.table, Table)]
+        self._versions = within(context.deadline, warehouse, lambda: warehouse.versions(found))
         context.tables = OtherTables(
-            suite.id,
             context,
             warehouse,
             suite.catalog,
             self.selection,
             suite.other_connections,
-            resources,
+            connect,
             self._versions,
         )
         self.checks: list[CheckRun] = []
@@ -107,7 +109,9 @@ class SuiteRun:
         return self.checks
 
     def decide(self, measure: Measure) -> None:
-        finish(together(*(run.steps() for run in self.checks)), measure)
+        # Those that have waited longest go first, so that a budget does not starve the same ones.
+        in_turn = sorted(self.checks, key=lambda run: run.stored.start)
+        finish(together(*(run.steps() for run in in_turn)), measure)
 
     def selection_errors(self) -> list[Finding]:
         """About names and globs that select nothing, where no check reports it."""
@@ -158,10 +162,15 @@ class SuiteRun:
         passing = any(isinstance(run.outcome, TransientError) for run in self.checks)
         return Retry.LESS_AND_LESS_OFTEN if passing else Retry.NO
 
-    def count_reads(self) -> tuple[int, int]:
-        """How many tables were read, and how many were left unread since they had not changed."""
-        read = {run.key.table for run in self.checks if run.was_read}
-        return len(read), len({run.key.table for run in self.checks if run.unchanged} - read)
+    def usage(self) -> Usage:
+        """A table counts as waiting if any check on it is, and else as read if any read it."""
+        usage, runs = self.warehouse.usage, self.checks
+        waiting = {run.key.table for run in runs if isinstance(run.outcome, Postponed)}
+        read = {run.key.table for run in runs if run.was_read} - waiting
+        skipped = {run.key.table for run in runs if run.unchanged} - read - waiting
+        usage.tables_read, usage.tables_skipped = len(read), len(skipped)
+        usage.tables_waiting = len(waiting)
+        return usage
 
     def _is_unread(self, table: str) -> bool:
         return table not in self.suite.chosen or bool(self.selection.why_unread(table))

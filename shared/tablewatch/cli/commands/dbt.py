@@ -4,9 +4,10 @@ from typing import Any, NoReturn
 
 import click
 
+from tablewatch import wiring
 from tablewatch.cli import FAILING, note
 from tablewatch.cli.options import Options, send_option, shared_options
-from tablewatch.cli.output import print_errors
+from tablewatch.cli.output import news, print_errors
 from tablewatch.cli.session import Session
 from tablewatch.clients.newrelic import Event
 from tablewatch.dbt.collector import Collector
@@ -14,9 +15,10 @@ from tablewatch.dbt.core_run import IngestOptions
 from tablewatch.dbt.summary import RunSummary, summary_in
 from tablewatch.dbt.target_folder import TargetFolder
 from tablewatch.model.errors import BadInput
-from tablewatch.model.units import Run
+from tablewatch.model.units import Run, Unit
 from tablewatch.model.words import count, one_line, tally
 from tablewatch.pipeline.attempt import Outcome
+from tablewatch.pipeline.dispatch import built_for
 
 
 @click.group("dbt")
@@ -64,8 +66,19 @@ def run_collector(
 ) -> NoReturn:
     events: list[Event] = []
     runs: list[RunSummary] = []
+    built: list[str] = []
+    started: list[dict[str, object]] = []
 
     def show(outcome: Outcome, run: Run) -> None:
+        entry = outcome.entry
+        built.extend(outcome.observation.built)
+        if entry.unit != unit.id:
+            changes = sum(entry.changes.counts.values()) if entry.changes else 0
+            started.append(
+                {"unit": str(entry.unit), "statuses": entry.statuses, "changes": changes}
+            )
+            if not options.as_json:
+                click.echo(one_line(f"{entry.unit}: {news(entry.statuses, changes)}"))
         if summary := summary_in(outcome.entry.facts):
             runs.append(summary)
             if not options.as_json:
@@ -74,14 +87,28 @@ def run_collector(
 
     if options.as_json:
         unit.on_events = events.extend
-    session = Session(options, show, dbt_events=events, dbt_runs=runs)
+    options.if_changed = True
+    session = Session(options, show, dbt_events=events, dbt_runs=runs, started=started)
     session.run([unit])
     for warning in warnings:
         note(warning)
     if not runs and not session.status:
         note(f"{unit.id.name} has no run that is not already collected")
-    session.status = max(session.status, FAILING * failing)
+    # The status is about the dbt run, since a job that ingests it may be gated on that.
+    status = max(session.status, FAILING * failing)
+    if built and not options.stack:  # a stack's next tick starts its own
+        session.run(_due_after_dbt(options))
+    session.status = status
     session.finish()
+
+
+def _due_after_dbt(options: Options) -> list[Unit]:
+    """Only units that have run with this state, since others may lack their credentials here."""
+    heads = {commit.unit: commit for commit in options.journal.heads()}
+    monitors = sorted({unit.monitor for unit in heads} - {"dbt"})
+    units = [unit for each in monitors for unit in wiring.units(options.deployment, each).units]
+    due = built_for(options.journal, units, heads, options.time)
+    return [unit for unit in units if unit.id in due]
 
 
 def _line(run: RunSummary) -> str:

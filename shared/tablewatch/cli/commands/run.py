@@ -3,22 +3,23 @@ from collections.abc import Iterable
 
 import click
 
-from tablewatch.cli import NOT_EVALUATED, complain, exit_status
+from tablewatch.cli import NOT_EVALUATED, complain, exit_status, note
 from tablewatch.cli.commands.check import checking
 from tablewatch.cli.commands.dbt import run_collector
 from tablewatch.cli.commands.watch import watching
-from tablewatch.cli.options import Options, send_option, shared_options
-from tablewatch.cli.output import print_json
+from tablewatch.cli.options import Options, if_changed_option, send_option, shared_options
+from tablewatch.cli.output import news, print_json
 from tablewatch.dbt.collector import Collector
 from tablewatch.model.errors import BadInput, Failure, nearest
 from tablewatch.model.log import UnitId
-from tablewatch.model.words import count, one_line, tally
+from tablewatch.model.words import one_line
 from tablewatch.wiring import MONITORS
 
 
 @click.command("run")
 @click.argument("unit")
 @send_option
+@if_changed_option
 @shared_options
 def command(options: Options, unit: str) -> None:
     """Start a suite, watch or dbt account now, such as to confirm a fix.
@@ -44,7 +45,8 @@ def _run_in_stack(options: Options, name: str) -> None:
     known = [c.unit for c in options.journal.heads() if c.scheduled and not c.retired]
     monitor, _, rest = name.partition("/")
     unit = UnitId(monitor, rest) if monitor in MONITORS and rest else _find(name, known)
-    answer = options.deployed.invoke(unit.monitor, {"unit": unit.name})
+    request = {"unit": unit.name} | ({"if_changed": True} if options.if_changed else {})
+    answer = options.deployed.invoke(unit.monitor, request)
     if answer["busy"]:
         raise Failure(f"{unit} is running already; try again when it has finished")
     for trouble in answer["troubles"]:
@@ -52,11 +54,12 @@ def _run_in_stack(options: Options, name: str) -> None:
     if options.as_json:
         print_json(answer)
     else:
-        changes = answer["changes"] and count(answer["changes"], "change")
-        news = ", ".join(filter(None, (tally(answer["statuses"]), changes)))
-        click.echo(one_line(f"{unit}: {news or 'nothing new'}"))
+        click.echo(one_line(f"{unit}: {news(answer['statuses'], answer['changes'])}"))
     status = exit_status(answer["statuses"], changes=bool(answer["changes"]))
-    sys.exit(NOT_EVALUATED if answer["troubles"] else status)
+    if waiting := answer.get("waiting"):
+        note(f"{unit.name}: waiting: {waiting}")
+    is_unanswered = answer["troubles"] or (waiting and not options.if_changed)
+    sys.exit(NOT_EVALUATED if is_unanswered else status)
 
 
 def _find(name: str, units: Iterable[UnitId]) -> UnitId:

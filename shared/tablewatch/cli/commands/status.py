@@ -13,8 +13,8 @@ from tablewatch.model.clock import is_mistaken
 from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Severity, Status
 from tablewatch.model.incidents import Incident
-from tablewatch.model.log import Entry
-from tablewatch.model.words import count, moment
+from tablewatch.model.log import Entry, Usage
+from tablewatch.model.words import count, moment, one_line
 from tablewatch.oncall.silences import Silence, active_silences
 from tablewatch.oncall.subjects import matches, subject_of
 from tablewatch.store.base import Missing
@@ -55,8 +55,12 @@ def command(options: Options) -> None:
             "open": len(entry.open),
             **({"unchecked": lines} if (lines := entry.facts.get("unchecked")) else {}),
             "behind": [
-                q for q in commit.queues if undelivered(commit, cursors[slug(commit.unit)], q)
+                queue
+                for queue in commit.queues
+                if queue not in commit.held
+                and undelivered(commit, cursors[slug(commit.unit)], queue)
             ],
+            **_reads(entry),
         }
         for commit, entry in zip(heads, entries, strict=True)
     ]
@@ -71,6 +75,17 @@ def command(options: Options) -> None:
     status = exit_status({incident["status"] for incident in incidents})
     is_overdue = any(unit["state"] is UnitState.OVERDUE for unit in units)
     sys.exit(NOT_EVALUATED if damaged or (is_overdue and not status) else status)
+
+
+def _reads(entry: Entry) -> Fields:
+    usage = entry.usage or Usage()
+    return {
+        "tables_read": usage.tables_read,
+        "tables_skipped": usage.tables_skipped,
+        "tables_waiting": usage.tables_waiting,
+        "woke": bool(usage.wakes),
+        "waiting": entry.waiting,
+    }
 
 
 def _incident(entry: Entry, incident: Incident, causes: Causes, silences: list[Silence]) -> Fields:
@@ -93,21 +108,30 @@ def _incident(entry: Entry, incident: Incident, causes: Causes, silences: list[S
 
 def _print(incidents: list[Fields], units: list[Fields]) -> None:
     if incidents:
-        header = "STATUS", "SEVERITY", "TABLE", "CHECK", "SINCE", "ID", "DETAIL"
+        header: tuple[str, ...] = "STATUS", "SEVERITY", "TABLE", "CHECK", "SINCE", "ID", "DETAIL"
         print_table(header, [_row(incident) for incident in incidents])
     states = Counter(unit["state"] for unit in units if unit["state"] is not UnitState.OK)
     doubts = (f"{count(number, 'unit')} {state}" for state, number in states.items())
     click.secho(", ".join([count(len(incidents), "open incident"), *doubts]) + "\n", bold=True)
-    print_table(
-        ("UNIT", "STATE", "LAST RUN", "OPEN", "BEHIND"),
-        [
-            (u["unit"], u["state"], moment(u["last_run"]), str(u["open"]), ", ".join(u["behind"]))
-            for u in units
-        ],
-    )
+    header = "UNIT", "STATE", "LAST RUN", "OPEN", "READ", "SKIPPED", "WAITING", "WOKE", "BEHIND"
+    print_table(header, [_unit_row(unit) for unit in units])
+    for reason in dict.fromkeys(unit["waiting"] for unit in units if unit["waiting"]):
+        click.echo(one_line(f"waiting: {reason}"))
     for unit in (unit for unit in units if "unchecked" in unit):
         rules = count(len(unit["unchecked"]), "rule")
         note(f"{unit['unit']} has {rules} that it cannot check; `tablewatch validate` says why")
+
+
+def _unit_row(unit: Fields) -> tuple[str, ...]:
+    figures = (unit[name] for name in ("open", "tables_read", "tables_skipped", "tables_waiting"))
+    return (
+        unit["unit"],
+        unit["state"],
+        moment(unit["last_run"]),
+        *map("{:,}".format, figures),
+        "yes" if unit["woke"] else "no",
+        ", ".join(unit["behind"]),
+    )
 
 
 def _row(incident: Fields) -> tuple[str, ...]:

@@ -5,7 +5,13 @@ import click
 from msgspec import structs
 
 from tablewatch.cli import note
-from tablewatch.cli.options import Options, files_argument, send_option, shared_options
+from tablewatch.cli.options import (
+    Options,
+    files_argument,
+    if_changed_option,
+    send_option,
+    shared_options,
+)
 from tablewatch.cli.output import print_errors
 from tablewatch.cli.session import Session
 from tablewatch.model.changes import Change, ChangeSet
@@ -21,6 +27,7 @@ _KEYS_NAMED = 20
 @click.command("watch")
 @files_argument
 @send_option
+@if_changed_option
 @shared_options
 def command(options: Options, files: tuple[Path, ...]) -> None:
     """Report the rows that changed, for these watches or all in the config."""
@@ -36,6 +43,10 @@ def watching(options: Options) -> Session:
     def show(outcome: Outcome, run: Run) -> None:
         entry, name = outcome.entry, outcome.entry.unit.name
         print_errors(outcome.observation.findings)
+        if entry.waiting:
+            if run.if_changed:  # otherwise the session reports it as trouble
+                note(f"{name}: waiting: {entry.waiting}")
+            watches.append({"name": name, "waiting": True})
         if "rows" not in entry.facts or not run.memory:
             return
         not_found = keys_not_found(run.memory)
@@ -44,12 +55,16 @@ def watching(options: Options) -> Session:
             note(f"{name}: not found in `{column}`: {named}")
         if entry.changes and entry.changes.unlisted:
             note(f"{name}: {count(entry.changes.unlisted, 'change')} counted but not listed")
+        skipped = bool(entry.usage and entry.usage.tables_skipped)
         if options.as_json:
-            watches.append({"name": name, **entry.facts, "not_found": not_found})
+            watches.append(
+                {"name": name, **entry.facts, "skipped": skipped, "not_found": not_found}
+            )
             changes.extend(_as_json(name, entry.changes, run) if entry.changes else ())
             return
         found = count(sum(entry.changes.counts.values()) if entry.changes else 0, "change")
         news = "first snapshot" if entry.facts["first_snapshot"] else found
+        news += " (not read, since its table has not changed)" * skipped
         click.secho(f"{one_line(name)}: {count(entry.facts['rows'], 'row')}, {news}\n", bold=True)
 
     return Session(options, show, changes=changes, watches=watches)
