@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 from pathlib import Path
 
 import duckdb
@@ -118,6 +119,11 @@ def test_a_csv_as_people_save_it(laptop, saved):
             "a space after each delimiter",
             {"delim": ", "},
         ),
+        (
+            re.sub(r"2026-(..)-(..) ", r"\1/\2/26 ", CSV),
+            "it holds `01/03/26 10:00:00`",
+            {"timestampformat": "%m/%d/%y %H:%M:%S"},
+        ),
         (CSV + "3,Bo", "line 5 of `orders.csv` has fewer fields", None),
         (CSV + "3,Bo,1,2026-01-01,,,extra\n", "line 5 of `orders.csv` has more fields", None),
         (CSV + '3,"Bo,1,2026-01-01,,\n4,Al,1,2026-01-01,,\n', "quote", None),
@@ -144,6 +150,31 @@ def test_a_json_time_is_typed_only_if_it_is_iso(laptop):
     laptop.write("orders.jsonl", json.dumps(record))
     checks = [{"range": {"column": name, "max": "2026-01-02 09:00"}} for name in record]
     assert measured(check("orders.jsonl", checks)) == [1, 0, None]
+
+
+@pytest.mark.parametrize(
+    ("value", "native"),
+    [
+        ("2026-01-02", "DATE"),
+        ("2026/01/02", "DATE"),
+        ("2026-01-02 10:00", "TIMESTAMP"),
+        ("2026-01-02T10:00:00.123456", "TIMESTAMP"),
+        ("2026-01-02T10:00:00Z", "TIMESTAMP WITH TIME ZONE"),
+        ("2026-01-02 10:00:00-03:00", "TIMESTAMP WITH TIME ZONE"),
+        ("2026-01-02 10:00:00 UTC", "TIMESTAMP WITH TIME ZONE"),
+        *((text, "VARCHAR") for text in ("01/02/26 10:00:00", "10-11-12", "2026-02-30", "007")),
+        ("123456789012345678901", "HUGEINT"),
+    ],
+)
+def test_the_type_of_a_csv_column(laptop, value, native):
+    laptop.write("orders.csv", f"id,x\n1,{value}\n2,\n")
+    assert measured(check("orders.csv", [{"expression": f"typeof(x) = '{native}'"}])) == [0]
+
+
+def test_a_file_under_another_name_is_pointed_out(laptop):
+    outcome = check(laptop.write("orders_0115.csv", CSV))
+    assert (outcome.ok, "main.orders_0115" in outcome.notes[0]) == (False, True)
+    assert "give it with --file" in command("check", "orders_0115.csv").stderr
 
 
 def test_types_come_from_every_row(laptop):
@@ -197,6 +228,7 @@ def test_only_a_glob_gets_columns_from_its_folders(laptop):
         (["absent/*.csv"], "matches no file"),
         (["orders.xlsx"], "must end in"),
         (["s3://bucket/orders.csv"], "give a local file"),
+        (["\udcff.csv"], "is not UTF-8"),
         (["*.csv"], "needs a table's name"),
         (["orders.csv", "ORDERS.parquet"], "would both be the table"),
         ({"orders": 5}, "neither a file's path nor a data frame"),
@@ -231,6 +263,8 @@ def test_a_file_can_take_a_tables_place_in_a_database(laptop, lake, orders):
     ]
     outcome = check({"silver.orders": orders}, checks, "silver.orders", duckdb=lake)
     assert measured(outcome) == [3, 1, 2]
+    with duckdb.connect(lake):
+        assert "close that connection" in str(check(orders, duckdb=lake))
 
 
 def test_options_on_the_command_line(laptop):
@@ -330,3 +364,10 @@ def test_a_large_parquet_file_gets_the_same_counts_more_quickly(laptop, monkeypa
     )
     sql = command("plan", "s.yml", "--file", "orders.parquet").stdout
     assert ("bitstring_agg" in sql, "GROUP BY 1" in sql) == (True, True)
+
+
+def test_the_readmes_first_commands(laptop, orders):
+    first = (Path(__file__).parents[2] / "README.md").read_text().split("```")[1]
+    lines = [line.partition("#")[0].split() for line in first.splitlines()]
+    _, verdict = (command(*words[1:]) for words in lines if words[:1] == ["tablewatch"])
+    assert (verdict.status, "PASSED   main.orders  not_null" in verdict.stdout) == (0, True)

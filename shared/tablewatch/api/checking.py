@@ -13,8 +13,9 @@ from tablewatch.checks.suites import suite as suites
 from tablewatch.checks.suites.chosen import ChosenTables
 from tablewatch.config import nodes
 from tablewatch.model.errors import BadInput, Failure, nearest
-from tablewatch.model.findings import Severity
+from tablewatch.model.findings import Severity, Status
 from tablewatch.model.units import WHOLE_UNIT, Unit
+from tablewatch.model.words import some
 
 AnyPath = str | PathLike[str]
 
@@ -103,8 +104,17 @@ def run_checks(
     else:
         session.run_monitor("checks", given)
     session.finish_sending()
+    _note_names_of_inputs(session)
     troubles = [f"{about}: {failure.cause}" for about, failure in session.troubles]
     return Outcome(session.results, troubles, session.notes, fail_on)
+
+
+def _note_names_of_inputs(session: Session) -> None:
+    """A file such as orders_0115.csv is not the suite's `main.orders` unless it is named so."""
+    errors = (r.summary for r in session.results if r.status is Status.ERROR)
+    if (inputs := session.options.inputs) and any(e.startswith("table `") for e in errors):
+        names = some([".".join(name) for name in inputs.sources])
+        session.on_note(f"the inputs are the tables {names}; give another name as in TABLE=PATH")
 
 
 def _named(given: object) -> list[tuple[str | None, object]]:

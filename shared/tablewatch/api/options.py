@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from tablewatch.stack import Stack
     from tablewatch.warehouses.inputs.database import InputDatabase
 
+_DATA_SUFFIXES = ".parquet", ".csv", ".tsv", ".jsonl", ".ndjson"
+
 
 def instant(text: str) -> datetime:
     """A time without a zone is UTC, whatever the host's zone is."""
@@ -125,6 +127,8 @@ class Options:
         """Raises every problem at once, before anything runs."""
         from tablewatch import wiring
 
+        if data := next((f for f in files if f.suffix.lower() in _DATA_SUFFIXES), None):
+            raise BadInput(f"`{data}` holds data, not config; give it with --file, or as `files`")
         if not files and not self.folder.is_dir():
             raise BadInput(f"there is no folder `{self.folder}`; name files, or give --config")
         listing = wiring.units(self.deployment, monitor, files)

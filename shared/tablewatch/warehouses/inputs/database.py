@@ -110,7 +110,13 @@ class InputDatabase(File):
             self._attach(database, self._beside)
 
     def _attach(self, database: Connection, path: str) -> None:
-        database.execute(f"ATTACH {SQL.literal(path)} (READ_ONLY)")
+        try:
+            database.execute(f"ATTACH {SQL.literal(path)} (READ_ONLY)")
+        except duckdb.Error as error:
+            if "file handle conflict" not in str(error):
+                raise
+            cure = "close that connection, or give its tables as frames"
+            raise Failure(f"this program has `{path}` open for writing; {cure}") from None
         give_up_lock(path)
         tables = database.execute(
             "SELECT table_catalog, table_schema, table_name FROM information_schema.tables"

@@ -22,7 +22,7 @@ _FORMATS = {
     **dict.fromkeys(("csv", "tsv", "txt"), Format.CSV),
     **dict.fromkeys(("jsonl", "ndjson", "json"), Format.JSON),
 }
-_NAME = re.compile(rf"(.*)\.({'|'.join(_FORMATS)})(?:\.gz|\.zst)?", re.IGNORECASE | re.DOTALL)
+_NAME = re.compile(rf"(.+)\.({'|'.join(_FORMATS)})(?:\.gz|\.zst)?", re.IGNORECASE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,8 @@ class Files:
             raise BadInput(
                 f"`{self.given.partition('://')[0]}://` cannot be read; give a local file"
             )
+        if re.search("[\ud800-\udfff]", self.given):
+            raise BadInput(f"the name {self.given!a} is not UTF-8; rename the file")
         if not _NAME.fullmatch(PurePath(self.given).name):
             raise BadInput(f"`{self.given}` must end in .parquet, .csv, .tsv, .jsonl or .json")
 

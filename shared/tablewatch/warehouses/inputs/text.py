@@ -9,10 +9,14 @@ from tablewatch.model.errors import Failure
 from tablewatch.warehouses.inputs.sql import SQL, first_row, reader_call
 
 # Types come from every row, since a sample would round a late 1.5 in a column of whole numbers.
-# Dates must be ISO, since DuckDB would guess whether 01/02/2026 is in January.
-_TYPES = {"sample_size": -1, "dateformat": "iso", "timestampformat": "iso"}
+_ALL_ROWS = {"sample_size": -1}
+# DuckDB would guess whether 01/02/2026 is in January, and take 01/02/26 for the year 1. So it looks
+# for times only in a format that the user gives, and ISO ones get their type afterwards.
+_NOT_TIMES = "BOOLEAN", "BIGINT", "HUGEINT", "DOUBLE", "VARCHAR"
+_TIMES_BY_OPTION = {"dateformat": "DATE", "timestampformat": "TIMESTAMP"}
 # Otherwise records with many optional keys would become one column, of type MAP.
 _JSON = {"field_appearance_threshold": 0, "map_inference_threshold": -1, "union_by_name": True}
+_JSON_TIMES = dict.fromkeys(_TIMES_BY_OPTION, "iso")
 # Left to itself, DuckDB would skip rows, or stop splitting them, to make a ragged file fit.
 _CSV = {"header": True, "skip": 0, "comment": "", "quote": '"', "files_to_sniff": -1}
 _MOST_REJECTS = 1000
@@ -26,7 +30,7 @@ _WHY_REJECTED = {
     "CAST": "has a value that does not fit its column's type",
 }
 _UNNAMED = re.compile(r"column\d+")
-_ISO_TIME = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d"
+_ISO_TIME = r"^\d{4}[-/]\d\d[-/]\d\d($|[T ]\d\d?:\d\d)"
 
 
 def copy_csv(db: Connection, copy: str, paths: list[str], options: Mapping[str, object]) -> str:
@@ -39,6 +43,10 @@ def copy_csv(db: Connection, copy: str, paths: list[str], options: Mapping[str, 
         _read_csv(db, copy, paths, {**options, "delim": delimiter})
         columns = _columns(db, copy)
     _require_no_spaced_delimiter(db, copy, dict(list(columns.items())[1:]))
+    declared = options.get("types")
+    if not options.get("all_varchar"):
+        kept_as_given = declared if isinstance(declared, Mapping) else {}
+        _type_iso_times(db, copy, {n: t for n, t in columns.items() if n not in kept_as_given})
     filled = _filled(db, copy)
     # A spreadsheet pads a file with empty rows, and with empty columns that have no name.
     if len(columns) > 1:
@@ -50,23 +58,18 @@ def copy_csv(db: Connection, copy: str, paths: list[str], options: Mapping[str, 
 
 def copy_json(db: Connection, copy: str, paths: list[str], options: Mapping[str, object]) -> str:
     """Returns the query that gives its rows."""
-    call = reader_call("read_json", paths, {**_TYPES, **_JSON, **options})
+    call = reader_call("read_json", paths, {**_ALL_ROWS, **_JSON, **_JSON_TIMES, **options})
     db.execute(f"CREATE TABLE {copy} AS FROM {call}")
-    # Unlike the CSV reader, this one leaves all times as text once it may not guess their form.
-    for column in (SQL.quote(n) for n, native in _columns(db, copy).items() if native == "VARCHAR"):
-        is_time = f"regexp_matches({column}, '{_ISO_TIME}') AND TRY({column}::TIMESTAMP) NOTNULL"
-        first_other = f"FROM {copy} WHERE {column} NOTNULL AND NOT ({is_time}) LIMIT 1"
-        if not db.execute(first_other).fetchall():
-            has_zone = f"bool_or(regexp_matches({column}[17:], '[-+Z]'))"
-            zone = "TZ" * bool(first_row(db, f"SELECT {has_zone} FROM {copy}")[0])
-            db.execute(f"ALTER TABLE {copy} ALTER {column} TYPE TIMESTAMP{zone}")
+    _type_iso_times(db, copy, _columns(db, copy))
     return _selecting(copy, list(_columns(db, copy)), _filled(db, copy))
 
 
 def _read_csv(db: Connection, copy: str, paths: list[str], options: Mapping[str, object]) -> None:
     """DuckDB lists the lines that it rejects, which says more than the error that it would give."""
     listing = {"store_rejects": True, "rejects_limit": _MOST_REJECTS}
-    call = reader_call("read_csv", paths, {**_TYPES, **_CSV, **options, **listing})
+    times = (native for option, native in _TIMES_BY_OPTION.items() if option in options)
+    types = _ALL_ROWS | {"auto_type_candidates": [*_NOT_TIMES, *times]}
+    call = reader_call("read_csv", paths, {**types, **_CSV, **options, **listing})
     db.execute("DROP TABLE IF EXISTS temp.reject_errors; DROP TABLE IF EXISTS temp.reject_scans")
     db.execute(f"CREATE OR REPLACE TABLE {copy} AS FROM {call}")
     is_more_than_spaces = r"regexp_matches(csv_line, '\S')"
@@ -89,6 +92,20 @@ def _require_no_spaced_delimiter(db: Connection, copy: str, columns: dict[str, s
     if first_row(db, f"SELECT AVG(starts_with(v, ' ')::INTEGER) > 0.5 FROM ({values})")[0]:
         cure = "set the CSV option `delim` to both, as in `, `"
         raise Failure(f"the file has a space after each delimiter; {cure}")
+
+
+def _type_iso_times(db: Connection, copy: str, columns: dict[str, str]) -> None:
+    for column in (SQL.quote(name) for name, native in columns.items() if native == "VARCHAR"):
+        is_time = f"regexp_matches({column}, '{_ISO_TIME}') AND TRY({column}::TIMESTAMP) NOTNULL"
+        if db.execute(f"FROM {copy} WHERE {column} NOTNULL AND NOT ({is_time}) LIMIT 1").fetchall():
+            continue
+        has_time, has_zone = first_row(
+            db,
+            f"SELECT bool_or(strlen({column}) > 10),"
+            f" bool_or(regexp_matches({column}, '.{{11}}[-+A-Za-z]')) FROM {copy}",
+        )
+        native = "TIMESTAMPTZ" if has_zone else "TIMESTAMP" if has_time else "DATE"
+        db.execute(f"ALTER TABLE {copy} ALTER {column} TYPE {native}")
 
 
 def _columns(db: Connection, table: str) -> dict[str, str]:
