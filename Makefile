@@ -15,8 +15,9 @@ export DO_NOT_TRACK := 1
 # uv installs no bytecode unless asked, and compiling on every start triples import times.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-install test-faults test-verdicts test-stack test-warehouses test-on-bigquery \
-  test-on-the-rest standins stack-tools postgres-server lint format schemas pins
+.PHONY: demo test test-install test-faults test-verdicts test-pipelines test-stack \
+  test-warehouses test-on-bigquery test-on-the-rest standins stack-tools postgres-server \
+  lint format schemas pins
 
 tools = $(1:%=$(TOOLS)/%/installed)
 
@@ -24,7 +25,7 @@ demo: .venv/installed
 	$(BIN)/tablewatch demo
 
 test: .venv/dev $(call tools,dbt soda)
-	$(BIN)/pytest -q $(addprefix --ignore tests/,engines faults install stack verdicts)
+	$(BIN)/pytest -q $(addprefix --ignore tests/,engines faults install pipelines stack verdicts)
 
 test-install: .venv/dev
 	$(BIN)/pytest -q tests/install
@@ -34,6 +35,10 @@ test-faults: .venv/dev
 
 test-verdicts: .venv/dev
 	$(BIN)/pytest -q tests/verdicts
+
+# The frames' libraries stay out of .venv, which shows that tablewatch does not need them.
+test-pipelines: $(call tools,pipelines)
+	PYTHONPATH=$(abspath shared) $(TOOLS)/pipelines/bin/pytest -q tests/pipelines
 
 test-stack: .venv/dev stack-tools
 	$(BIN)/pytest -q tests/stack
@@ -100,4 +105,5 @@ pin = $(UV) pip compile -q --universal --no-header --no-annotate $(WHEELS) \
 
 pins: $(UV)
 	$(call pin,dev) pyproject.toml --all-extras --group dev
-	$(foreach tool,$(TOOL_NAMES),$(call pin,$(tool)) requirements/$(tool).in &&) true
+	$(foreach tool,$(TOOL_NAMES),$(call pin,$(tool)) requirements/$(tool).in \
+	  $(if $(filter pipelines,$(tool)),pyproject.toml) &&) true

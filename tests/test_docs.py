@@ -24,7 +24,7 @@ def examples():
             keys = set(yaml.safe_load(text) or ()) if not text.startswith("-") else set()
             if is_watch(keys):
                 yield pytest.param("watch", text, id=f"{page.stem}-{number}")
-            elif any(key.endswith("tables") for key in keys):
+            elif any(str(key).endswith("tables") for key in keys):
                 yield pytest.param("suite", text, id=f"{page.stem}-{number}")
             elif keys & SETTINGS:
                 yield pytest.param("settings", text, id=f"{page.stem}-{number}")
