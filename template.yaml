@@ -12,7 +12,8 @@ Parameters:
     Type: String
     # It has no default: --parameter-overrides replaces samconfig.toml's whole list, and a default
     # would then put one environment's secrets and config in another's stack.
-    AllowedValues: [dev, nonprod, prod]
+    AllowedPattern: ^[a-z0-9][a-z0-9_-]{0,31}$
+    ConstraintDescription: must be up to 32 lower-case letters, digits, - and _
   Schedules:
     Type: String
     Default: ENABLED
@@ -45,6 +46,34 @@ Parameters:
     MinValue: 512
     MaxValue: 10240
     Description: Megabytes for each function. A new AWS account allows 3008 at most.
+  Dashboard:
+    Type: String
+    Default: ENABLED
+    AllowedValues: [ENABLED, DISABLED]
+    Description: DISABLED leaves out the CloudWatch dashboard, and the metrics that only it uses.
+  Tracing:
+    Type: String
+    Default: DISABLED
+    AllowedValues: [ENABLED, DISABLED]
+    Description: ENABLED traces each invocation, and its calls to AWS, with X-Ray.
+  ExistingTable:
+    Type: String
+    Default: ""
+    AllowedPattern: ^[\w.-]*$
+    ConstraintDescription: must be a table's name, not its ARN
+    Description: The table that a deleted stack has left, to carry on with its state.
+  ExistingBucket:
+    Type: String
+    Default: ""
+    AllowedPattern: ^[a-z0-9.-]*$
+    ConstraintDescription: must be a bucket's name, not its ARN or address
+    Description: That stack's bucket.
+  AthenaDatabase:
+    Type: String
+    Default: ""
+    AllowedPattern: ^[a-z0-9_]*$
+    ConstraintDescription: must be lower-case letters, digits and _
+    Description: In place of tablewatch_<environment>, which only one stack in a region can have.
   OtherSecrets:
     Type: String
     Default: ""
@@ -108,6 +137,12 @@ Rules:
     Assertions:
       - Assert: !Not [!Equals [!Ref SecurityGroupIds, ""]]
         AssertDescription: SubnetIds needs SecurityGroupIds.
+  ATableComesWithItsBucket:
+    Assertions:
+      - Assert: !Or
+          - !And [!Equals [!Ref ExistingTable, ""], !Equals [!Ref ExistingBucket, ""]]
+          - !And [!Not [!Equals [!Ref ExistingTable, ""]], !Not [!Equals [!Ref ExistingBucket, ""]]]
+        AssertDescription: Set both ExistingTable and ExistingBucket; the records point at the files.
 
 Mappings:
   Partitions:
@@ -118,6 +153,10 @@ Mappings:
 Conditions:
   Scheduled: !Equals [!Ref Schedules, ENABLED]
   TickInMinutes: !Or [!Equals [!Ref Tick, "1"], !Equals [!Ref Tick, "5"], !Equals [!Ref Tick, "15"]]
+  HasDashboard: !Equals [!Ref Dashboard, ENABLED]
+  Traced: !Equals [!Ref Tracing, ENABLED]
+  NewStore: !Equals [!Ref ExistingTable, ""]
+  UsualDatabase: !Equals [!Ref AthenaDatabase, ""]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   HasOtherSecrets: !Not [!Equals [!Ref OtherSecrets, ""]]
   InVpc: !Not [!Equals [!Ref SubnetIds, ""]]
@@ -134,6 +173,7 @@ Globals:
     Handler: app.handler
     MemorySize: !Ref MemorySize
     Timeout: 900
+    Tracing: !If [Traced, Active, PassThrough]
     Layers: [!Ref ConfigLayer, !Ref CoreLayer]
     VpcConfig: !If
       - InVpc
@@ -143,8 +183,12 @@ Globals:
     Environment:
       Variables:
         TABLEWATCH_ENVIRONMENT: !Ref Environment
-        TABLEWATCH_TABLE: !Ref Table
-        TABLEWATCH_BUCKET: !Ref Bucket
+        TABLEWATCH_STACK: !Ref AWS::StackName
+        TABLEWATCH_CONFIG_LAYER: !Ref ConfigLayer
+        TABLEWATCH_DASHBOARD: !Ref Dashboard
+        TABLEWATCH_TRACING: !Ref Tracing
+        TABLEWATCH_TABLE: !GetAtt TableName.Value
+        TABLEWATCH_BUCKET: !GetAtt BucketName.Value
         TABLEWATCH_EVENTS_TOPIC: !Ref EventsTopic
         TABLEWATCH_MAIL_TOPIC: !Ref MailTopic
         TABLEWATCH_ALARMS_TOPIC: !Ref AlarmsTopic
@@ -164,7 +208,6 @@ Resources:
     Type: AWS::Serverless::LayerVersion
     Metadata:
       BuildMethod: makefile
-      ContextPath: !Sub layers/${Environment}
       WorkingDirectory: .
     Properties:
       LayerName: !Sub ${AWS::StackName}-config
@@ -172,23 +215,13 @@ Resources:
       ContentUri: layers
       CompatibleRuntimes: [python3.13]
 
-  CoreLayer:
-    Type: AWS::Serverless::LayerVersion
-    Metadata:
-      BuildMethod: makefile
-      ContextPath: !Sub layers/${Environment}
-      WorkingDirectory: .
-    Properties:
-      LayerName: !Sub ${AWS::StackName}-core
-      Description: tablewatch and its libraries
-      ContentUri: layers
-      CompatibleRuntimes: [python3.13]
-
   DriversLayer:
     Type: AWS::Serverless::LayerVersion
     Metadata:
       BuildMethod: makefile
-      ContextPath: !Sub layers/${Environment}
+      # SAM passes make no parameter, so the environment picks a makefile. Building the config
+      # layer, which comes first, writes one for each environment.
+      ContextPath: !Sub .aws-sam/environments/${Environment}
       WorkingDirectory: .
     Properties:
       LayerName: !Sub ${AWS::StackName}-drivers
@@ -196,10 +229,22 @@ Resources:
       ContentUri: layers
       CompatibleRuntimes: [python3.13]
 
+  CoreLayer:
+    Type: AWS::Serverless::LayerVersion
+    Metadata:
+      BuildMethod: makefile
+      WorkingDirectory: .
+    Properties:
+      LayerName: !Sub ${AWS::StackName}-core
+      Description: tablewatch and its libraries
+      ContentUri: layers
+      CompatibleRuntimes: [python3.13]
+
   # ---- The store, which outlives the stack ----
 
   Table:
     Type: AWS::DynamoDB::Table
+    Condition: NewStore
     DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
@@ -218,6 +263,7 @@ Resources:
 
   Bucket:
     Type: AWS::S3::Bucket
+    Condition: NewStore
     DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
@@ -233,7 +279,7 @@ Resources:
         BlockPublicPolicy: true
         IgnorePublicAcls: true
         RestrictPublicBuckets: true
-      # A restored table points at blobs that have since been deleted, so they are kept as long.
+      # `backup --from-table` needs the blobs that a past table pointed at, so they are kept as long.
       VersioningConfiguration: {Status: Enabled}
       LifecycleConfiguration:
         Rules:
@@ -248,24 +294,49 @@ Resources:
             NoncurrentVersionExpiration: {NoncurrentDays: 7}
             ExpiredObjectDeleteMarker: true
 
+  # A template has no variables, so these hold the choice between a new store and an existing one.
+  # Everything else refers to the store through them.
+
+  TableName:
+    Type: AWS::SSM::Parameter
+    Properties: {Type: String, Value: !If [NewStore, !Ref Table, !Ref ExistingTable]}
+
+  TableArn:
+    Type: AWS::SSM::Parameter
+    Properties:
+      Type: String
+      Value: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName.Value}
+
+  BucketName:
+    Type: AWS::SSM::Parameter
+    Properties: {Type: String, Value: !If [NewStore, !Ref Bucket, !Ref ExistingBucket]}
+
+  BucketArn:
+    Type: AWS::SSM::Parameter
+    Properties: {Type: String, Value: !Sub "arn:${AWS::Partition}:s3:::${BucketName.Value}"}
+
   BucketPolicy:
     Type: AWS::S3::BucketPolicy
     Properties:
-      Bucket: !Ref Bucket
+      Bucket: !GetAtt BucketName.Value
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
           - Effect: Deny
             Principal: "*"
             Action: s3:*
-            Resource: [!GetAtt Bucket.Arn, !Sub "${Bucket.Arn}/*"]
+            Resource: [!GetAtt BucketArn.Value, !Sub "${BucketArn.Value}/*"]
             Condition: {Bool: {"aws:SecureTransport": "false"}}
 
   Database:
     Type: AWS::Glue::Database
     Properties:
       CatalogId: !Ref AWS::AccountId
-      DatabaseInput: {Name: !Sub "tablewatch_${Environment}"}
+      DatabaseInput:
+        Name: !If
+          - UsualDatabase
+          - !Join [_, !Split ["-", !Sub "tablewatch_${Environment}"]]
+          - !Ref AthenaDatabase
 
   ResultsTable:
     Type: AWS::Glue::Table
@@ -283,7 +354,7 @@ Resources:
           projection.day.format: yyyy-MM-dd
           projection.day.range: !Sub NOW-${RetentionDays}DAYS,NOW
         StorageDescriptor:
-          Location: !Sub s3://${Bucket}/results/
+          Location: !Sub s3://${BucketName.Value}/results/
           InputFormat: org.apache.hadoop.mapred.TextInputFormat
           OutputFormat: org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat
           SerdeInfo:
@@ -386,6 +457,7 @@ Resources:
       Threshold: 0
       TreatMissingData: ignore
       AlarmActions: [!Ref AlarmsTopic]
+      OKActions: [!Ref AlarmsTopic]
 
   NotifierStoppedAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -401,6 +473,7 @@ Resources:
       Threshold: 4200
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmsTopic]
+      OKActions: [!Ref AlarmsTopic]
 
   # The next tick makes up for a throttle, so only repeated ones are worth an alarm. The monitors
   # share one quota and tick together, so the checks function stands for all three.
@@ -422,6 +495,7 @@ Resources:
       Threshold: 0
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmsTopic]
+      OKActions: [!Ref AlarmsTopic]
 
   ChecksThrottledAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -440,6 +514,70 @@ Resources:
       Threshold: 0
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmsTopic]
+      OKActions: [!Ref AlarmsTopic]
+
+  Overview:
+    Type: AWS::CloudWatch::Dashboard
+    Condition: HasDashboard
+    Properties:
+      DashboardName: !Sub ${AWS::StackName}-${AWS::Region}  # all regions share these names
+      DashboardBody: !Sub |
+        {"start": "-P1D", "widgets": [
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Open incidents", "stat": "Maximum", "period": 900, "region": "${AWS::Region}",
+            "metrics": [
+              ["tablewatch", "OpenIncidents", "service", "${ChecksFunction}", {"label": "checks"}],
+              ["tablewatch", "OpenIncidents", "service", "${WatchesFunction}", {"label": "watches"}],
+              ["tablewatch", "OpenIncidents", "service", "${DbtFunction}", {"label": "dbt"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Query errors", "stat": "Sum", "period": 900, "region": "${AWS::Region}",
+            "metrics": [
+              ["tablewatch", "QueryErrors", "service", "${ChecksFunction}", {"label": "checks"}],
+              ["tablewatch", "QueryErrors", "service", "${WatchesFunction}", {"label": "watches"}],
+              ["tablewatch", "QueryErrors", "service", "${DbtFunction}", {"label": "dbt"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Delivery lag, seconds", "stat": "Maximum", "period": 900, "region": "${AWS::Region}",
+            "metrics": [
+              ["tablewatch", "DeliveryLag", "service", "${NotifierFunction}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Longest run, seconds", "stat": "Maximum", "period": 900, "region": "${AWS::Region}",
+            "metrics": [
+              ["tablewatch", "RunTime", "service", "${ChecksFunction}", {"label": "checks"}],
+              ["tablewatch", "RunTime", "service", "${WatchesFunction}", {"label": "watches"}],
+              ["tablewatch", "RunTime", "service", "${DbtFunction}", {"label": "dbt"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Tables read and skipped", "stat": "Sum", "period": 900, "region": "${AWS::Region}",
+            "metrics": [
+              ["tablewatch", "TablesRead", "service", "${ChecksFunction}"],
+              ["tablewatch", "TablesSkipped", "service", "${ChecksFunction}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Ticks", "stat": "Sum", "period": 900, "region": "${AWS::Region}",
+            "metrics": [
+              ["tablewatch", "Ticks", "service", "${ChecksFunction}", {"label": "checks"}],
+              ["tablewatch", "Ticks", "service", "${WatchesFunction}", {"label": "watches"}],
+              ["tablewatch", "Ticks", "service", "${DbtFunction}", {"label": "dbt"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Function errors", "stat": "Sum", "period": 900, "region": "${AWS::Region}",
+            "metrics": [
+              ["AWS/Lambda", "Errors", "FunctionName", "${ChecksFunction}", {"label": "checks"}],
+              ["AWS/Lambda", "Errors", "FunctionName", "${WatchesFunction}", {"label": "watches"}],
+              ["AWS/Lambda", "Errors", "FunctionName", "${DbtFunction}", {"label": "dbt"}],
+              ["AWS/Lambda", "Errors", "FunctionName", "${NotifierFunction}", {"label": "notifier"}],
+              ["AWS/Lambda", "Errors", "FunctionName", "${ReportFunction}", {"label": "report"}],
+              ["AWS/Lambda", "Errors", "FunctionName", "${RotationFunction}", {"label": "rotation"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Throttles", "stat": "Sum", "period": 900, "region": "${AWS::Region}",
+            "metrics": [
+              ["AWS/Lambda", "Throttles", "FunctionName", "${ChecksFunction}", {"label": "checks"}],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${WatchesFunction}", {"label": "watches"}],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${DbtFunction}", {"label": "dbt"}],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${NotifierFunction}", {"label": "notifier"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Waiting for the notifier", "stat": "Maximum", "period": 900, "region": "${AWS::Region}",
+            "metrics": [
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${Queue.QueueName}", {"label": "queued"}],
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetterQueue.QueueName}", {"label": "dead letters"}]]}}
+        ]}
 
   # ---- Rights that several roles share ----
 
@@ -461,6 +599,12 @@ Resources:
                   - HasKey
                   - "*.amazonaws.com"
                   - !Sub sns.${AWS::Region}.amazonaws.com
+          - !If
+            - Traced
+            - Effect: Allow
+              Action: [xray:PutTelemetryRecords, xray:PutTraceSegments]
+              Resource: "*"
+            - !Ref AWS::NoValue
           - !If
             - InVpc
             # Lambda needs these to join the VPC. The condition keeps them from the code.
@@ -484,13 +628,13 @@ Resources:
         Statement:
           - Effect: Allow
             Action: [dynamodb:GetItem, dynamodb:Query]
-            Resource: !GetAtt Table.Arn
+            Resource: !GetAtt TableArn.Value
           - Effect: Allow
             Action: s3:ListBucket  # without it, S3 answers "denied" for "missing"
-            Resource: !GetAtt Bucket.Arn
+            Resource: !GetAtt BucketArn.Value
           - Effect: Allow
             Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
-            Resource: !Sub ${Bucket.Arn}/spilled/*
+            Resource: !Sub ${BucketArn.Value}/spilled/*
 
   MonitorPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -500,7 +644,10 @@ Resources:
         Statement:
           - Effect: Allow  # any kind of record, since a rename moves all of a unit's
             Action: [dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:Scan]
-            Resource: !GetAtt Table.Arn
+            Resource: !GetAtt TableArn.Value
+          - Effect: Allow
+            Action: [s3:GetObject, s3:PutObject]
+            Resource: !Sub ${BucketArn.Value}/config/*
           - Effect: Allow
             Action: sns:Publish
             Resource: [!Ref EventsTopic, !Ref MailTopic, !Ref AlarmsTopic]
@@ -624,15 +771,15 @@ Resources:
                 Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-checks
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
-                Resource: !Sub ${Bucket.Arn}/state/checks-*
+                Resource: !Sub ${BucketArn.Value}/state/checks-*
               - Effect: Allow # `tablewatch repair` restores a damaged run from the history
                 Action: s3:GetObject
-                Resource: !Sub ${Bucket.Arn}/runs/*/checks-*
+                Resource: !Sub ${BucketArn.Value}/runs/*/checks-*
               - Effect: Allow
                 Action: s3:PutObject
                 Resource:
-                  - !Sub ${Bucket.Arn}/results/*/checks-*
-                  - !Sub ${Bucket.Arn}/runs/*/checks-*
+                  - !Sub ${BucketArn.Value}/results/*/checks-*
+                  - !Sub ${BucketArn.Value}/runs/*/checks-*
               - Effect: Allow
                 Action: sns:ListSubscriptionsByTopic  # for doctor
                 Resource: [!Ref EventsTopic, !Ref AlarmsTopic]
@@ -659,6 +806,7 @@ Resources:
       Threshold: 0
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmsTopic]
+      OKActions: [!Ref AlarmsTopic]
 
   ChecksStoppedAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -675,6 +823,7 @@ Resources:
       Threshold: 1
       TreatMissingData: breaching
       AlarmActions: [!Ref AlarmsTopic]
+      OKActions: [!Ref AlarmsTopic]
 
   # ---- Watches ----
 
@@ -723,14 +872,14 @@ Resources:
                 Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-watches
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
-                Resource: !Sub ${Bucket.Arn}/state/watches-*
+                Resource: !Sub ${BucketArn.Value}/state/watches-*
               - Effect: Allow # `tablewatch repair` restores a damaged run from the history
                 Action: s3:GetObject
-                Resource: !Sub ${Bucket.Arn}/runs/*/watches-*
+                Resource: !Sub ${BucketArn.Value}/runs/*/watches-*
               - Effect: Allow
                 Action: s3:PutObject
                 Resource:
-                  - !Sub ${Bucket.Arn}/runs/*/watches-*
+                  - !Sub ${BucketArn.Value}/runs/*/watches-*
 
   WatchesLogs:
     Type: AWS::Logs::LogGroup
@@ -754,6 +903,7 @@ Resources:
       Threshold: 0
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmsTopic]
+      OKActions: [!Ref AlarmsTopic]
 
   WatchesStoppedAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -770,6 +920,7 @@ Resources:
       Threshold: 1
       TreatMissingData: breaching
       AlarmActions: [!Ref AlarmsTopic]
+      OKActions: [!Ref AlarmsTopic]
 
   # ---- dbt ----
 
@@ -817,14 +968,14 @@ Resources:
                 Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-dbt
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
-                Resource: !Sub ${Bucket.Arn}/state/dbt-*
+                Resource: !Sub ${BucketArn.Value}/state/dbt-*
               - Effect: Allow # `tablewatch repair` restores a damaged run from the history
                 Action: s3:GetObject
-                Resource: !Sub ${Bucket.Arn}/runs/*/dbt-*
+                Resource: !Sub ${BucketArn.Value}/runs/*/dbt-*
               - Effect: Allow
                 Action: s3:PutObject
                 Resource:
-                  - !Sub ${Bucket.Arn}/runs/*/dbt-*
+                  - !Sub ${BucketArn.Value}/runs/*/dbt-*
 
   DbtLogs:
     Type: AWS::Logs::LogGroup
@@ -848,6 +999,7 @@ Resources:
       Threshold: 0
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmsTopic]
+      OKActions: [!Ref AlarmsTopic]
 
   DbtStoppedAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -864,6 +1016,7 @@ Resources:
       Threshold: 1
       TreatMissingData: breaching
       AlarmActions: [!Ref AlarmsTopic]
+      OKActions: [!Ref AlarmsTopic]
 
   # ---- The notifier ----
 
@@ -879,7 +1032,7 @@ Resources:
         Variables:
           # The console's page for the report: it needs a sign-in, and does not expire.
           TABLEWATCH_REPORT_URL: !Sub
-            - https://${Host}/s3/object/${Bucket}?region=${AWS::Region}&prefix=report/index.html
+            - https://${Host}/s3/object/${BucketName.Value}?region=${AWS::Region}&prefix=report/index.html
             - Host: !FindInMap [Partitions, !Ref AWS::Partition, Console]
       Events:
         Queue:
@@ -909,13 +1062,13 @@ Resources:
                 Resource: !GetAtt NotifierLogs.Arn
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:DeleteItem]
-                Resource: !GetAtt Table.Arn
+                Resource: !GetAtt TableArn.Value
                 Condition:
                   "ForAllValues:StringEquals":
                     dynamodb:LeadingKeys: [alarm, cursor, lease, ledger, pause, roster]
               - Effect: Allow
                 Action: s3:GetObject
-                Resource: !Sub ${Bucket.Arn}/state/*
+                Resource: !Sub ${BucketArn.Value}/state/*
               - Effect: Allow
                 Action:
                   - sqs:ChangeMessageVisibility
@@ -963,6 +1116,7 @@ Resources:
       Threshold: 0
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmsTopic]
+      OKActions: [!Ref AlarmsTopic]
 
   # ---- The report ----
 
@@ -1006,19 +1160,19 @@ Resources:
                 Resource: !GetAtt ReportLogs.Arn
               - Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:DeleteItem]
-                Resource: !GetAtt Table.Arn
+                Resource: !GetAtt TableArn.Value
                 Condition:
                   "ForAllValues:StringEquals":
                     dynamodb:LeadingKeys: [digest, lease, report]
               - Effect: Allow
                 Action: s3:GetObject
                 Resource:
-                  - !Sub ${Bucket.Arn}/results/*
-                  - !Sub ${Bucket.Arn}/runs/*
-                  - !Sub ${Bucket.Arn}/state/*
+                  - !Sub ${BucketArn.Value}/results/*
+                  - !Sub ${BucketArn.Value}/runs/*
+                  - !Sub ${BucketArn.Value}/state/*
               - Effect: Allow
                 Action: s3:PutObject
-                Resource: !Sub ${Bucket.Arn}/report/index.html
+                Resource: !Sub ${BucketArn.Value}/report/index.html
 
   ReportLogs:
     Type: AWS::Logs::LogGroup
@@ -1042,6 +1196,7 @@ Resources:
       Threshold: 0
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmsTopic]
+      OKActions: [!Ref AlarmsTopic]
 
   # ---- Rotation ----
 
@@ -1111,6 +1266,7 @@ Resources:
       Threshold: 0
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmsTopic]
+      OKActions: [!Ref AlarmsTopic]
 
   RotationPermission:
     Type: AWS::Lambda::Permission
@@ -1163,11 +1319,11 @@ Resources:
             Action: cloudformation:DescribeStacks
             Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*
           - Effect: Allow
-            Action: [dynamodb:GetItem, dynamodb:Query]
-            Resource: !GetAtt Table.Arn
+            Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:Scan]
+            Resource: !GetAtt TableArn.Value
           - Effect: Allow
             Action: [s3:GetObject, s3:ListBucket]
-            Resource: [!GetAtt Bucket.Arn, !Sub "${Bucket.Arn}/*"]
+            Resource: [!GetAtt BucketArn.Value, !Sub "${BucketArn.Value}/*"]
           - !If
             - HasKey
             - Effect: Allow
@@ -1185,13 +1341,13 @@ Resources:
         Statement:
           - Effect: Allow
             Action: [dynamodb:PutItem, dynamodb:DeleteItem]
-            Resource: !GetAtt Table.Arn
+            Resource: !GetAtt TableArn.Value
             Condition:
               "ForAllValues:StringEquals":
                 dynamodb:LeadingKeys: [accepted, monitors, silence]
           - Effect: Allow
             Action: [s3:PutObject, s3:DeleteObject]
-            Resource: !Sub ${Bucket.Arn}/spilled/*
+            Resource: !Sub ${BucketArn.Value}/spilled/*
           - Effect: Allow
             Action: lambda:InvokeFunction
             Resource:
@@ -1224,16 +1380,16 @@ Resources:
         Statement:
           - Effect: Allow
             Action: [dynamodb:PutItem, dynamodb:DeleteItem]
-            Resource: !GetAtt Table.Arn
+            Resource: !GetAtt TableArn.Value
             Condition:
               "ForAllValues:StringEquals":
                 dynamodb:LeadingKeys: [built, commit, cursor, lease]
           - Effect: Allow
             Action: [s3:PutObject, s3:DeleteObject]
-            Resource: [!Sub "${Bucket.Arn}/spilled/*", !Sub "${Bucket.Arn}/state/dbt-*"]
+            Resource: [!Sub "${BucketArn.Value}/spilled/*", !Sub "${BucketArn.Value}/state/dbt-*"]
           - Effect: Allow
             Action: s3:PutObject
-            Resource: !Sub ${Bucket.Arn}/runs/*/dbt-*
+            Resource: !Sub ${BucketArn.Value}/runs/*/dbt-*
           - Effect: Allow
             Action: sns:Publish
             Resource: [!Ref EventsTopic, !Ref MailTopic]
@@ -1244,10 +1400,54 @@ Resources:
             Action: sqs:SendMessage
             Resource: !GetAtt Queue.Arn
 
+  PushPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Pushes suites, watches and contracts. It reads no state, and changes no settings.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: cloudformation:DescribeStacks
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:PutItem]
+            Resource: !GetAtt TableArn.Value
+            Condition:
+              "ForAllValues:StringEquals":
+                dynamodb:LeadingKeys: [config]
+          - Effect: Allow
+            Action: s3:PutObject
+            Resource: !Sub ${BucketArn.Value}/config/*
+          - Effect: Allow  # they validate the files, and compare them with the live ones
+            Action: lambda:InvokeFunction
+            Resource: [!GetAtt ChecksFunction.Arn, !GetAtt WatchesFunction.Arn]
+          - !If
+            - HasKey
+            - Effect: Allow
+              Action: [kms:Decrypt, kms:GenerateDataKey]
+              Resource: !Ref KmsKeyArn
+              Condition: {StringLike: {"kms:ViaService": "*.amazonaws.com"}}
+            - !Ref AWS::NoValue
+
+  RestorePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: With the viewer's policy, replaces all of tablewatch's state with a backup.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:PutItem, dynamodb:DeleteItem]
+            Resource: !GetAtt TableArn.Value
+          - Effect: Allow
+            Action: [s3:PutObject, s3:DeleteObject]
+            Resource: !Sub ${BucketArn.Value}/*
+
 Outputs:
   Environment: {Value: !Ref Environment}
-  Table: {Value: !Ref Table}
-  Bucket: {Value: !Ref Bucket}
+  Table: {Value: !GetAtt TableName.Value}
+  Bucket: {Value: !GetAtt BucketName.Value}
   Database: {Value: !Ref Database}
   EventsTopic: {Value: !Ref EventsTopic}
   MailTopic: {Value: !Ref MailTopic}
@@ -1257,9 +1457,17 @@ Outputs:
   ViewerPolicy: {Value: !Ref ViewerPolicy}
   OperatorPolicy: {Value: !Ref OperatorPolicy}
   IngestPolicy: {Value: !Ref IngestPolicy}
+  PushPolicy: {Value: !Ref PushPolicy}
+  RestorePolicy: {Value: !Ref RestorePolicy}
+  ConfigLayer: {Value: !Ref ConfigLayer}
+  DashboardUrl:
+    Condition: HasDashboard
+    Value: !Sub
+      - https://${Host}/cloudwatch/home?region=${AWS::Region}#dashboards/dashboard/${Overview}
+      - Host: !FindInMap [Partitions, !Ref AWS::Partition, Console]
   ReportUrl:
     Value: !Sub
-      - https://${Host}/s3/object/${Bucket}?region=${AWS::Region}&prefix=report/index.html
+      - https://${Host}/s3/object/${BucketName.Value}?region=${AWS::Region}&prefix=report/index.html
       - Host: !FindInMap [Partitions, !Ref AWS::Partition, Console]
   ChecksFunction: {Value: !Ref ChecksFunction}
   WatchesFunction: {Value: !Ref WatchesFunction}

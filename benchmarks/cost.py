@@ -24,10 +24,12 @@ CORE_GIGABYTES = 1769 / 1024
 LAMBDAS_OWN_LOG_BYTES = 350
 IDLE_POLLS = 5 * 3 * TICKS  # Lambda keeps five long polls of 20 seconds open on a queue
 METRICS, SECRETS = 5, 2  # three of Ticks, Commits and Retries; a warehouse's and Slack's
+CHARTED_METRICS = 6  # five of the checks function's, and the notifier's DeliveryLag
 
 GIGABYTE_SECOND, INVOCATION, SCHEDULED = 0.0000166667, 0.20 / MILLION, 1.00 / MILLION
 LOGGED_GIGABYTE, STORED_GIGABYTE = 0.50, 0.023
 ALARM, METRIC, SECRET, QUEUE_REQUEST = 0.10, 0.30, 0.40, 0.40 / MILLION
+DASHBOARD = 3.00
 CALLS = {
     # operation: its line in the bill, its price, and the bytes that one such price covers
     "GetItem": ("DynamoDB", 0.125 / MILLION, 4096),
@@ -95,6 +97,7 @@ def bill(invocations):
     dollars = Counter(
         {
             "CloudWatch": alarms * ALARM + METRICS * METRIC,
+            "Dashboard and its metrics": DASHBOARD + CHARTED_METRICS * METRIC,
             "Secrets Manager": SECRETS * SECRET,
             "SNS, SQS and Scheduler": IDLE_POLLS * QUEUE_REQUEST + 4 * TICKS * SCHEDULED,
         }

@@ -54,6 +54,7 @@ class Bench:
         }
         self.configure("settings.yml", self.settings)
         self.configure("suites/lake.yml", SUITE | {"thresholds": {"window_minutes": 15}})
+        self.configure(".build.json", {"by": "benchmark", "time": self.time.isoformat()})
         self.keep_secret("slack", slack.webhook)
         with duckdb.connect(folder / "lake.duckdb") as lake:
             lake.execute(
@@ -88,7 +89,7 @@ class Bench:
             {
                 "messageId": message["MessageId"],
                 "receiptHandle": message["ReceiptHandle"],
-                "attributes": {"ApproximateReceiveCount": "1"},
+                "attributes": {"ApproximateReceiveCount": "1", "SentTimestamp": "1"},
                 "body": message["Body"],
             }
             for message in drain(self.account.topic.queue_url)
@@ -101,6 +102,7 @@ class Bench:
             "PYTHONPATH": f"{self.folder}{os.pathsep}{own['PYTHONPATH']}",
             "HOME": str(self.folder),
             "AWS_ENDPOINT_URL": os.environ["AWS_ENDPOINT_URL"],
+            "TABLEWATCH_CONFIG_LAYER": "benchmark",
             "TABLEWATCH_TABLE": self.account.store.table,
             "TABLEWATCH_BUCKET": self.account.store.bucket,
             "TABLEWATCH_EVENTS_TOPIC": self.account.topic.arn,

@@ -36,7 +36,7 @@ def explained(what: str) -> Iterator[None]:
     try:
         from botocore.exceptions import BotoCoreError, ClientError
     except ImportError:
-        raise BadInput('AWS needs its extra: run `pip install ".[aws]"` in the clone') from None
+        raise BadInput("AWS needs its extra: install tablewatch[aws]") from None
     try:
         yield
     except ClientError as error:

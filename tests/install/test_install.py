@@ -23,8 +23,9 @@ def wheel(folder):
 
 def git_url(folder):
     """Of a new repository, so that it has what is not committed yet and nothing that is ignored."""
-    shutil.copytree(ROOT / "shared", folder / "shared")
-    for name in ("pyproject.toml", "README.md", ".gitignore"):
+    for name in ("shared", "events", "functions", "layers", "requirements"):
+        shutil.copytree(ROOT / name, folder / name)
+    for name in ("pyproject.toml", "README.md", ".gitignore", "template.yaml"):
         shutil.copy(ROOT / name, folder)
     git = ("git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.com")
     for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "All"]):

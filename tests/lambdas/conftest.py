@@ -34,16 +34,18 @@ class Functions:
     queue: str
     seconds: float = 900
 
-    def invoke(self, function, event):
-        context = SimpleNamespace(
+    def context(self):
+        return SimpleNamespace(
             function_name="function",
             memory_limit_in_mb=1024,
             invoked_function_arn="arn",
             aws_request_id="request",
             get_remaining_time_in_millis=lambda: self.seconds * 1000,
         )
+
+    def invoke(self, function, event):
         with writing_as(f"{function.title()}Role"):
-            return HANDLERS[function](event, context)
+            return HANDLERS[function](event, self.context())
 
     def checks(self, **event):
         return self.invoke("checks", event)

@@ -15,6 +15,7 @@ def config(tmp_path, monkeypatch):
     (config := tmp_path / "tablewatch_config").mkdir()
     monkeypatch.syspath_prepend(tmp_path)
     variables = {"TABLEWATCH_ENVIRONMENT": "dev", "TABLEWATCH_TABLE": "t", "TABLEWATCH_BUCKET": "b"}
+    variables["TABLEWATCH_CONFIG_LAYER"] = "arn"
     monkeypatch.setattr(os, "environ", variables)
     yield config
     host.cache_clear()

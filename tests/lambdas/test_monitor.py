@@ -218,3 +218,24 @@ def test_a_renamed_unit_runs_at_the_next_tick_and_the_old_name_is_not_retired(
     events = [json.loads(record["body"]) for record in functions.queued()]
     assert [(e["unit"], e["state_change"]) for e in events] == [("sales", "STILL_FAILING")]
     assert account.alarms() == []
+
+
+def test_a_rename_that_was_cut_short_is_finished_though_the_config_no_longer_says_so(
+    functions, laptop, account, monkeypatch
+):
+    functions.tick()
+    functions.queued()
+    suite = (laptop.folder / "config/suites/lake.yml").rename("config/suites/sales.yml")
+    text = suite.read_text()
+    suite.write_text(text.replace("}", ", renamed_from: lake}"))
+    with monkeypatch.context() as patch:
+        patch.delattr("tablewatch.renaming._copy_commit")
+        with pytest.raises(Failure):
+            functions.tick(1)
+    suite.write_text(text)
+    assert [run["unit"] for m in (2, 3) for run in functions.tick(m)] == [
+        "checks/lake",
+        "checks/sales",
+    ]
+    changes = [json.loads(record["body"]).get("state_change") for record in functions.queued()]
+    assert (changes, account.alarms()) == (["STILL_FAILING"], [])

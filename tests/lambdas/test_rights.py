@@ -4,13 +4,14 @@ from tablewatch.store.base import Record
 from tests.lambdas.rights import may_write, writing_as
 
 HOLDERS = ("ChecksRole", "NotifierRole", "ReportRole", "RotationRole")
-HOLDERS += ("ViewerPolicy", "OperatorPolicy", "IngestPolicy")
+HOLDERS += ("ViewerPolicy", "OperatorPolicy", "IngestPolicy", "PushPolicy")
 
 
 @pytest.mark.parametrize(
     ("kind", "writers"),
     [
         ("commit", {"ChecksRole", "IngestPolicy"}),
+        ("config", {"ChecksRole", "PushPolicy"}),
         ("ledger", {"ChecksRole", "NotifierRole"}),
         ("monitors", {"ChecksRole", "OperatorPolicy"}),
         ("silence", {"ChecksRole", "OperatorPolicy"}),

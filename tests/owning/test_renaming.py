@@ -139,6 +139,7 @@ def test_a_move_that_is_cut_short_at_any_write_is_finished_by_the_next_run(team)
         with pytest.MonkeyPatch.context() as patch:
             fail_writes_after(survived, patch)
             cut_short = team.run("watch", "--send")
+        assert team.run("status").stderr == ""
         assert team.run("watch", "--send").status in (0, 1)
         assert team.heard() == [("change", "people", "chef"), ("change", "people", "owner")]
         assert team.run("repair").json["repaired"] == {}

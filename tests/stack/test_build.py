@@ -2,11 +2,14 @@
 
 import json
 import shutil
+import socket
 import subprocess
+from select import select
 
 import pytest
 
 from tests.stack.tools import FUNCTIONS, ROOT, RUNTIME, Build, sam
+from tests.standins.server import StandIn
 
 LAMBDA_LIMIT = 250 * 1024 * 1024
 DRIVERS = {"duckdb", "google", "psycopg", "snowflake"}
@@ -86,6 +89,40 @@ def test_each_sample_event_runs_with_only_the_functions_layers(
 def test_doctor_passes_as_a_functions_first_invocation(shipped, function, tmp_path):
     answer, log = shipped.invoke_locally(function, {"doctor": {"send": False}}, tmp_path)
     assert {diagnosis["status"] for diagnosis in answer["diagnoses"]} == {"PASSED"}, log
+
+
+def test_tracing_sends_x_ray_the_calls_to_aws_and_no_other_request(shipped, tmp_path):
+    program = """
+import contextlib, requests
+from tablewatch.aws import client
+from tablewatch.lambdas.telemetry import traced
+
+@traced
+def handler(event, context):
+    with contextlib.suppress(Exception):
+        requests.get(event["url"] + "/secret-hook")
+    with contextlib.suppress(Exception):
+        client("sns", url=event["url"], attempts=1).publish(TopicArn="arn", Message="secret row")
+    return "secret answer"
+
+handler({"url": input()}, None)
+"""
+    with socket.socket(type=socket.SOCK_DGRAM) as daemon, StandIn() as server:
+        daemon.bind(("127.0.0.1", 0))
+        variables = shipped.variables("notifier") | {
+            "TABLEWATCH_TRACING": "ENABLED",
+            "LAMBDA_TASK_ROOT": str(tmp_path),
+            "AWS_XRAY_DAEMON_ADDRESS": f"127.0.0.1:{daemon.getsockname()[1]}",
+            "_X_AMZN_TRACE_ID": f"Root=1-5759e988-{'a' * 24};Parent={'b' * 16};Sampled=1",
+        }
+        subprocess.run(
+            [RUNTIME, "-c", program], env=variables, input=server.url.encode(), check=True
+        )
+        sent = ""
+        while select([daemon], [], [], 0)[0]:
+            sent += daemon.recv(65536).decode()
+    assert len(server.requests) == 2
+    assert ('"## handler"' in sent, '"Publish"' in sent, "secret" in sent) == (True, True, False)
 
 
 def test_the_notifier_answers_doctor_without_drivers(clouds, tmp_path):

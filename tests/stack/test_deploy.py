@@ -15,7 +15,15 @@ from tablewatch.stack import Stack
 from tablewatch.store.base import Conflict
 from tablewatch.store.documents import Documents
 from tablewatch.store.journal import Journal
-from tests.stack.tools import FUNCTIONS, ROOT, Build, allow_plain_http, eventually, sam
+from tests.stack.tools import (
+    FUNCTIONS,
+    ROOT,
+    Build,
+    allow_plain_http,
+    delete_stack,
+    eventually,
+    sam,
+)
 from tests.store.test_contract import *  # noqa: F403
 
 
@@ -45,9 +53,7 @@ def test_dev_deploys_as_shipped_runs_on_its_schedule_and_leaves_its_data(cloud, 
         return {commit.unit.monitor for commit in Journal(stack.store).heads()}
 
     eventually(lambda: monitors() >= {"checks", "watches"}, seconds=200)
-    stacks = aws.client("cloudformation")
-    stacks.delete_stack(StackName=stack.name)
-    stacks.get_waiter("stack_delete_complete").wait(StackName=stack.name, WaiterConfig={"Delay": 1})
+    delete_stack(stack.name)
     assert monitors() >= {"checks", "watches"}
     assert stack.store.list_blobs("state/")
     with pytest.raises(BadInput, match="no stack `tablewatch-dev` in us-east-1"):

@@ -1,10 +1,9 @@
-"""The config layer is not built from a config that has lost its units."""
-
-import subprocess
-import sys
+"""A stack is not built from a config that has lost its units."""
 
 import pytest
 
+from tablewatch.model.errors import BadInput
+from tablewatch.repository.layers import Build, build_config, require_units
 from tests.stack.tools import ROOT
 
 LAKE = "connections: {lake: {type: duckdb, path: lake.duckdb}}\n"
@@ -14,11 +13,9 @@ NO_SETTINGS, UNUSED = "no settings describe it", "nothing uses its connection `l
 
 
 def build(config, environment, folder):
-    command = [sys.executable, ROOT / "layers/build.py", "config", folder / "layer"]
-    command += ["--env", environment, "--config", config, "--python", "3.13"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert (folder / "layer").exists() == (done.returncode == 0)
-    return done
+    build_config(Build(folder / "layer", config, folder, "3.13", ""))
+    require_units(config, environment)
+    return (folder / f".aws-sam/environments/{environment}/Makefile").read_text()
 
 
 def written(folder, files):
@@ -41,9 +38,8 @@ def written(folder, files):
     ],
 )
 def test_a_config_that_has_lost_its_units_is_refused(tmp_path, files, cause):
-    done = build(written(tmp_path, files), "prod", tmp_path)
-    assert done.returncode
-    assert cause in done.stderr
+    with pytest.raises(BadInput, match=cause):
+        build(written(tmp_path, files), "prod", tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -56,11 +52,9 @@ def test_a_config_that_has_lost_its_units_is_refused(tmp_path, files, cause):
     ],
 )
 def test_a_stack_that_is_new_or_only_takes_dbt_ingest_builds(tmp_path, settings):
-    done = build(written(tmp_path, {"settings.yml": settings}), "prod", tmp_path)
-    assert done.returncode == 0, done.stderr
+    assert ":= prod" in build(written(tmp_path, {"settings.yml": settings}), "prod", tmp_path)
 
 
 @pytest.mark.parametrize("environment", ["nonprod", "prod"])
 def test_the_shipped_config_builds_where_it_has_no_units(tmp_path, environment):
-    done = build(ROOT / "config", environment, tmp_path)
-    assert done.returncode == 0, done.stderr
+    assert f":= {environment}" in build(ROOT / "config", environment, tmp_path)

@@ -23,15 +23,21 @@ FUNCTIONS = ("checks", "watches", "dbt", "notifier", "report", "rotation")
 RUNTIME = TOOLS / "awslambdaric/bin/python"
 
 
-def sam(*arguments, fails=False, **variables):
-    """Gives all that it printed."""
+def sam(*arguments, **options):
+    return run(TOOLS / "sam/bin/sam", *arguments, **options)
+
+
+def run(*command, fails=False, cwd=ROOT, **variables):
+    """With `sam` on the path. Gives all that it printed."""
     with TemporaryDirectory() as settings:
         # SAM looks for a newer version online unless it has done so this week.
         Path(settings, "metadata.json").write_text(json.dumps({"lastVersionCheck": time.time()}))
         variables |= {"__SAM_CLI_APP_DIR": settings, "DOCKER_HOST": f"unix://{settings}/none.sock"}
+        Path(settings, "sam").symlink_to(TOOLS / "sam/bin/sam")
+        variables["PATH"] = os.pathsep.join([settings, f"{cwd}/.venv/bin", os.environ["PATH"]])
         done = subprocess.run(
-            [TOOLS / "sam/bin/sam", *map(str, arguments)],
-            cwd=ROOT,
+            list(map(str, command)),
+            cwd=cwd,
             env=os.environ | {name: str(value) for name, value in variables.items()},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -41,6 +47,12 @@ def sam(*arguments, fails=False, **variables):
         )
     assert bool(done.returncode) == fails, done.stdout[-6000:]
     return done.stdout
+
+
+def delete_stack(name):
+    stacks = aws.client("cloudformation")
+    stacks.delete_stack(StackName=name)
+    stacks.get_waiter("stack_delete_complete").wait(StackName=name, WaiterConfig={"Delay": 1})
 
 
 def eventually(condition, seconds=90):

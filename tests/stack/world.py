@@ -26,17 +26,10 @@ from tests.support import tablewatch
 
 
 @dataclass
-class World:
+class Operated:
     stack: Stack
     config: Path
     lake: Path
-    start: datetime
-    """A quarter of an hour before the lake's feeds stall."""
-    slack: Slack
-    ses: Ses
-    newrelic: NewRelic
-    dbt: DbtCloud
-    databricks: DatabricksKeys
 
     def output(self, name):
         (stack,) = aws.client("cloudformation").describe_stacks(StackName=self.stack.name)["Stacks"]
@@ -96,6 +89,17 @@ class World:
 
     def operate(self, *arguments):
         return _evaluated(self.command(["Viewer", "Operator"], *arguments))
+
+
+@dataclass
+class World(Operated):
+    start: datetime
+    """A quarter of an hour before the lake's feeds stall."""
+    slack: Slack
+    ses: Ses
+    newrelic: NewRelic
+    dbt: DbtCloud
+    databricks: DatabricksKeys
 
 
 def _evaluated(ran):

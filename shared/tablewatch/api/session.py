@@ -77,10 +77,12 @@ class Session:
             options.refuse_misspelt_environment()
             where = ", ".join(map(str, files or [options.folder]))
             self.on_note(f"no {NOUNS[monitor]} in {where} runs in {options.deployment.environment}")
-        self.run([unit for unit in units if not unit.lists_units], listing)
         for unit in gone:
             with self._isolated(unit.name):
                 self._follow_renames(listing, unit)
+        self.run([unit for unit in units if not unit.lists_units], listing)
+        for unit in gone:
+            with self._isolated(unit.name):
                 self._report(self._pipeline.retire(unit, options.time), unit.name)
 
     def finish_sending(self) -> None:

@@ -1,4 +1,4 @@
-"""Tells operators what tablewatch itself cannot get done."""
+"""Tells operators what tablewatch itself cannot get done, and when that has passed."""
 
 import re
 from contextlib import suppress
@@ -6,14 +6,29 @@ from dataclasses import dataclass
 from datetime import timedelta
 from hashlib import sha1
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from tablewatch.aws import explained
 from tablewatch.lambdas.telemetry import logger
+from tablewatch.model.errors import Failure
 from tablewatch.model.words import duration
 from tablewatch.pipeline.sns import publish_paced, subject
 from tablewatch.store.base import Conflict, Store
 from tablewatch.store.documents import Documents
 
 _MAX_CAUSE = 4000
+_CLEARS_AFTER = timedelta(minutes=30)
+"""Every tick tries again what has failed. This is two of the longest ticks."""
+_OPEN = "open/"
+
+
+class _OpenAlarm(Struct):
+    title: str
+    troubles: list[str]
+    """The names of the records that say when each of its causes was last raised."""
+    quiet_since: float | None = None
+    """The first tick since it was last met. Time without ticks shows nothing."""
 
 
 @dataclass(frozen=True)
@@ -23,32 +38,82 @@ class Alarms:
     """Without one, alarms are only logged."""
     environment: str
     repeat: timedelta
+    stack: str = ""
 
-    def sound(self, title: str, cause: str, unit: object = None) -> None:
-        """Once in each `repeat`, however many ticks and units meet the same trouble."""
+    def sound(self, title: str, cause: str, unit: object = None, *, clears: bool = True) -> None:
+        """Once in each `repeat`, however many ticks and units meet the same trouble.
+
+        `clears` is false where ticks do not try again, so that silence does not mean a cure.
+        """
         # Causes that differ only in a number, such as a key or a count, are one trouble.
+        name = _name(title, re.sub(r"[0-9][0-9a-f]*", "", cause))
+        repeats = f"If it lasts, it is raised again after {duration(self.repeat)}."
         with suppress(Conflict):
-            self._sound(title, cause, unit, re.sub(r"[0-9][0-9a-f]*", "", cause))
+            self._sound(name, title, cause, unit, repeats)
+            if clears and self.topic:
+                self._open.update(_OPEN + _name(title), lambda old: _met(old, title, name))
 
     def ensure(self, title: str, cause: str, unit: object = None) -> None:
         """For trouble that is met only once. Raises `Failure` unless these very words went out."""
-        self._sound(title, cause, unit, cause)
+        self._sound(_name(title, cause), title, cause, unit, "No further message will follow.")
 
-    def _sound(self, title: str, cause: str, unit: object, trouble: str) -> None:
+    def keep_open(self, title: str) -> None:
+        """The trouble is still there, though this sighting would not raise its alarm."""
+        name = _OPEN + _name(title)
+        with suppress(Conflict):
+            if (stored := self._open.get(name)) and stored.value.quiet_since:
+                self._open.put(name, replace(stored.value, quiet_since=None), stored)
+
+    def clear_quiet(self) -> None:
+        """For each tick of one function. What fails here is done by a later tick."""
+        with suppress(Failure):
+            for name in self._open.scan(_OPEN) if self.topic else ():
+                with self.store.lease(f"alarm/{name}", 60):
+                    self._clear_if_quiet(name)
+
+    @property
+    def _open(self) -> Documents[_OpenAlarm]:
+        return Documents(self.store, "alarm", _OpenAlarm, disposable=True)
+
+    @property
+    def _sounded(self) -> Documents[float]:
+        return Documents(self.store, "alarm", float, disposable=True)
+
+    def _clear_if_quiet(self, name: str) -> None:
+        if not (stored := self._open.get(name)):
+            return
+        alarm, now = stored.value, self.store.clock()
+        if not alarm.quiet_since or alarm.quiet_since > now:
+            self._open.put(name, replace(alarm, quiet_since=now), stored)
+        elif now - alarm.quiet_since >= _CLEARS_AFTER.total_seconds():
+            for trouble in alarm.troubles:  # if it comes back, that is news at once
+                self._sounded.delete(trouble)
+            quiet = f"It has not happened again for {duration(_CLEARS_AFTER)}."
+            self._publish(f"cleared: {alarm.title}", [quiet])
+            self.store.delete("alarm", name, stored.version)
+
+    def _sound(self, name: str, title: str, cause: str, unit: object, last_line: str) -> None:
         logger.warning(title, cause=cause, unit=unit and str(unit))
         if not self.topic:
             return
-        name = sha1(f"{title}\n{trouble}".encode()).hexdigest()
-        sounded = Documents(self.store, "alarm", float, disposable=True)
         with self.store.lease(f"alarm/{name}", 60):
-            last, now = sounded.get(name), self.store.clock()
+            last, now = self._sounded.get(name), self.store.clock()
             if not last or abs(now - last.value) >= self.repeat.total_seconds():
-                self._publish(self.topic, title, cause, unit)
-                sounded.put(name, now, last)
+                lines = [f"Cause: {cause[:_MAX_CAUSE]}", *([f"Met by: {unit}"] if unit else [])]
+                self._publish(title, [*lines, "", last_line])
+                self._sounded.put(name, now, last)
 
-    def _publish(self, topic: str, title: str, cause: str, unit: object) -> None:
+    def _publish(self, title: str, lines: list[str]) -> None:
+        assert self.topic
         title = f"tablewatch {self.environment}: {title}"
-        lines = [title, "", f"Cause: {cause[:_MAX_CAUSE]}", *([f"Met by: {unit}"] if unit else [])]
-        lines += ["", f"If it lasts, it is raised again after {duration(self.repeat)}."]
+        text = "\n".join([title, "", *([f"Stack: {self.stack}"] if self.stack else []), *lines])
         with explained("publish to the alarms topic"):
-            publish_paced(self.store, topic, Subject=subject(title), Message="\n".join(lines))
+            publish_paced(self.store, self.topic, Subject=subject(title), Message=text)
+
+
+def _met(alarm: _OpenAlarm | None, title: str, trouble: str) -> _OpenAlarm:
+    return _OpenAlarm(title, sorted({trouble, *(alarm.troubles if alarm else ())}))
+
+
+def _name(*parts: str) -> str:
+    return sha1("\n".join(parts).encode()).hexdigest()

@@ -7,8 +7,9 @@ from typing import Any
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from tablewatch.lambdas.host import Host, host
-from tablewatch.lambdas.telemetry import logger, metrics, silence_libraries
+from tablewatch.lambdas.telemetry import logger, metrics, silence_libraries, traced
 from tablewatch.model.errors import Failure, as_failure
+from tablewatch.model.log import MONITORS
 
 Json = dict[str, Any]
 Work = Callable[[Host, Json, LambdaContext], Json]
@@ -36,7 +37,7 @@ def entry_point(function: str, work: Work) -> Handler:
         # Raised out here so that it carries nothing of the original, which the runtime would log.
         raise Failure(cause)
 
-    return handler
+    return traced(handler)
 
 
 def _doctor(function: str, request: Json, context: LambdaContext) -> Json:
@@ -44,7 +45,10 @@ def _doctor(function: str, request: Json, context: LambdaContext) -> Json:
 
     # The account comes first, since slow suites can use up the function's time.
     parts = ["account", function] if function == "checks" and not host().local else [function]
-    deployment = host().deployment(drivers=function != "notifier")
+    if function in MONITORS:
+        deployment = host().live_deployment()
+    else:
+        deployment = host().deployment(drivers=function != "notifier")
     return dict(handle_request(deployment, parts, request, deadline(context, 30)))
 
 

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
@@ -12,9 +12,12 @@ from tablewatch.credentials import Fetch, Secrets
 from tablewatch.credentials.aws import SecretsManager
 from tablewatch.deployment import Deployment
 from tablewatch.lambdas.alarms import Alarms
+from tablewatch.lambdas.live_config import LiveConfig
 from tablewatch.model.errors import BadInput
+from tablewatch.stack.config_files import DamagedConfig
 from tablewatch.store.aws import AwsStore
 from tablewatch.store.base import Store
+from tablewatch.store.formats import DamagedState
 from tablewatch.store.journal import Journal
 from tablewatch.warehouses.connections import Connections
 
@@ -26,6 +29,8 @@ class Host:
     store: Store
     fetch: Fetch
     local: bool = False
+    live_config: LiveConfig | None = None
+    """Without it, the units are always those in `config`."""
 
     @cached_property
     def settings(self) -> Settings:
@@ -34,7 +39,8 @@ class Host:
     @property
     def alarms(self) -> Alarms:
         topic = None if self.local else os.environ["TABLEWATCH_ALARMS_TOPIC"]
-        return Alarms(self.store, topic, self.environment, self.settings.repeat)
+        stack = os.environ.get("TABLEWATCH_STACK", "")
+        return Alarms(self.store, topic, self.environment, self.settings.repeat, stack)
 
     def deployment(self, *, drivers: bool = True) -> Deployment:
         """A function without the drivers' layer can have no connections."""
@@ -44,6 +50,17 @@ class Host:
         return Deployment(
             self.environment, self.config, self.settings, secrets, connections, journal
         )
+
+    def live_deployment(self) -> Deployment:
+        """With the deployed settings, and the suites and watches that are live now."""
+        if not self.live_config:
+            return self.deployment()
+        try:
+            folder = self.live_config.folder(self.live_config.version(self.alarms))
+        except (DamagedConfig, DamagedState) as damage:
+            self.alarms.sound("the stored state is damaged", damage.cause)
+            raise
+        return replace(self.deployment(), config=folder)
 
 
 @cache
@@ -58,8 +75,9 @@ def host() -> Host:
 
         store = LocalStore(Path(tempfile.gettempdir(), "tablewatch", environment))
         return Host(environment, config, store, SecretsManager().after_variables, local=True)
-    table, bucket = os.environ["TABLEWATCH_TABLE"], os.environ["TABLEWATCH_BUCKET"]
-    return Host(environment, config, AwsStore(table, bucket), SecretsManager())
+    in_aws = AwsStore(os.environ["TABLEWATCH_TABLE"], os.environ["TABLEWATCH_BUCKET"])
+    live_config = LiveConfig(in_aws, config, os.environ["TABLEWATCH_CONFIG_LAYER"])
+    return Host(environment, config, in_aws, SecretsManager(), live_config=live_config)
 
 
 def _trust(bundle: Path) -> None:

@@ -6,17 +6,22 @@ from collections.abc import Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from time import monotonic
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
+from msgspec import to_builtins
 
 from tablewatch import wiring
 from tablewatch.aws import client, explained
 from tablewatch.config.events import IncomingEvent, Instant
+from tablewatch.deployment import Deployment
 from tablewatch.lambdas import concurrency
 from tablewatch.lambdas.entry import Handler, Json, deadline, entry_point
 from tablewatch.lambdas.host import Host
-from tablewatch.lambdas.telemetry import count, logger
+from tablewatch.lambdas.telemetry import chart, count, logger
 from tablewatch.model.errors import BadInput, Failure, nearest
+from tablewatch.model.findings import Status
 from tablewatch.model.log import NOUNS, Entry, UnitId
 from tablewatch.model.units import Listing
 from tablewatch.pipeline.dispatch import agenda, describe_lost
@@ -24,8 +29,11 @@ from tablewatch.pipeline.renames import renames_of
 from tablewatch.pipeline.repair import repair_all
 from tablewatch.pipeline.running import Pipeline, Report, Topic
 from tablewatch.pipeline.sns import SnsTopic
+from tablewatch.stack import config_versions
 from tablewatch.store.base import Conflict, Missing
+from tablewatch.store.documents import delete_damaged
 from tablewatch.store.formats import DamagedState
+from tablewatch.store.journal import Journal
 
 _SECONDS_TO_COMMIT = 60
 _CLOCK_SKEW = timedelta(minutes=1)
@@ -44,6 +52,10 @@ class Request(IncomingEvent, extra="forbid"):
     if_changed: bool = False
     """Whether to leave unread the tables that have not changed, as scheduled runs do."""
     repair: bool = False
+    names: bool = False
+    """Only list the units in the live config."""
+    preview: str | None = None
+    """For `tablewatch push`: the digest of stored files to compare with the live ones."""
     ticks: list[Instant] = []
     then: list["Request"] = []
     """Runs to start after this one, one at a time."""
@@ -59,8 +71,9 @@ class Monitor:
     host: Host
     context: LambdaContext
 
-    def __post_init__(self) -> None:
-        self._deployment = self.host.deployment()
+    @cached_property
+    def _deployment(self) -> Deployment:
+        return self.host.live_deployment()
 
     def answer(self, event: Json) -> Json:
         request = Request.parse(event)
@@ -68,8 +81,13 @@ class Monitor:
         if max([request.time or now, *request.ticks]) > now + _CLOCK_SKEW:
             raise BadInput("the event's time is in the future, and would hold up later runs")
         if request.repair:
-            journal, environment = self._deployment.journal, self.host.environment
-            return {"repaired": repair_all(journal, self.name, environment)}
+            return {"repaired": self._repair()}
+        if request.names:
+            return {"names": [unit.id.name for unit in self._listing(now).units]}
+        if request.preview is not None:
+            from tablewatch.lambdas.preview import preview
+
+            return dict(to_builtins(preview(self.host, self.name, request.preview, now)))
         if request.unit is not None:
             unit = UnitId(self.name, request.unit)
             try:
@@ -77,8 +95,16 @@ class Monitor:
             finally:
                 if request.then and concurrency.has_room(self.host.store, self.name):
                     self._start(request.then)
+        if self.name == "checks":  # one function will do, and every stack has this one
+            self.host.alarms.clear_quiet()
         ticks = request.ticks or [request.time or now]
         return {"started": [unit for time in ticks for unit in self._tick(time)]}
+
+    def _repair(self) -> dict[str, list[str]]:
+        repaired = repair_all(Journal(self.host.store), self.name, self.host.environment)
+        if delete_damaged(self.host.store, config_versions.KIND):
+            repaired["config"] = ["forgot what was pushed, so the deployed config is live"]
+        return repaired
 
     def _tick(self, now: datetime) -> list[str]:
         listing = self._listing(now)
@@ -97,6 +123,8 @@ class Monitor:
         for start in starts:
             start.result()
         count("Ticks")
+        if listing.units or due.open_incidents:
+            chart("OpenIncidents", due.open_incidents)
         return [unit.name for chain in chains for unit in chain]
 
     def _warn_of(self, lost: list[UnitId]) -> bool:
@@ -132,7 +160,7 @@ class Monitor:
             )
 
     def _run(self, unit: UnitId, time: datetime, request: Request) -> Json:
-        entries: list[Entry] = []
+        entries, started = list[Entry](), monotonic()
         pipeline = Pipeline(
             self._deployment.journal,
             self._topic(time),
@@ -164,6 +192,8 @@ class Monitor:
             summary["waiting"] = waiting
         logger.info("ran", extra=summary)
         count("Commits", report.commits)
+        if entries and not request.retire:
+            _chart_run(entries, monotonic() - started)
         return summary
 
     def _follow(self, pipeline: Pipeline, unit: UnitId, time: datetime, request: Request) -> Report:
@@ -197,3 +227,12 @@ class Monitor:
             return printer(self._deployment, time)
         events, mail = os.environ["TABLEWATCH_EVENTS_TOPIC"], os.environ["TABLEWATCH_MAIL_TOPIC"]
         return SnsTopic(events, mail, os.environ["TABLEWATCH_QUEUE"], self.host.store)
+
+
+def _chart_run(entries: list[Entry], seconds: float) -> None:
+    chart("RunTime", seconds, "Seconds")
+    chart("QueryErrors", sum(entry.statuses.get(Status.ERROR, 0) for entry in entries))
+    for usage in (entry.usage for entry in entries if entry.usage):
+        if usage.tables_read or usage.tables_skipped:
+            chart("TablesRead", usage.tables_read)
+            chart("TablesSkipped", usage.tables_skipped)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from math import ceil
+from time import time
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 from pydantic import AliasPath, Field, ValidationError
@@ -15,9 +16,10 @@ from tablewatch.aws import AwsFailure, client, explained
 from tablewatch.config.events import IncomingEvent
 from tablewatch.lambdas.entry import Json, deadline, entry_point
 from tablewatch.lambdas.host import Host
-from tablewatch.lambdas.telemetry import count, logger
+from tablewatch.lambdas.telemetry import chart, count, logger
 from tablewatch.model.errors import Failure, TransientError, as_failure
 from tablewatch.model.log import UnitId
+from tablewatch.notify.channel import PartlyRefused
 from tablewatch.notify.destinations import destinations
 from tablewatch.notify.notifier import Notifier
 from tablewatch.pipeline.sns import WAKE
@@ -40,6 +42,9 @@ class QueueMessage(IncomingEvent):
     receipt: str = Field(alias="receiptHandle")
     tries: int = Field(
         validation_alias=AliasPath("attributes", "ApproximateReceiveCount"), strict=False
+    )
+    sent_ms: int | None = Field(
+        None, validation_alias=AliasPath("attributes", "SentTimestamp"), strict=False
     )
     body: str
 
@@ -90,6 +95,8 @@ def _work(host: Host, event: Json, context: LambdaContext) -> Json:
     with ThreadPoolExecutor(len(by_unit) or 1) as pool:
         for records, failures in zip(by_unit.values(), pool.map(deliver, by_unit), strict=True):
             again += [_put_off(r, failures) for r, wake in records if _retried(wake, failures)]
+            if sent := [r.sent_ms for r, wake in records if r.sent_ms and wake.kind != WAKE]:
+                chart("DeliveryLag", max(time() - min(sent) / 1000, 0), "Seconds")
     count("Retries", len(again))
     return {"batchItemFailures": again}
 
@@ -106,10 +113,15 @@ def _deliver(
                 passing.append(failure)
                 if unit in last_try:  # the dead letters' alarm is quiet if older ones set it off
                     host.alarms.sound(f"destination `{name}` is down", failure.cause, unit)
+                elif not isinstance(failure, Conflict):
+                    host.alarms.keep_open(f"destination `{name}` is down")
             elif isinstance(failure, DamagedState | Missing):
                 host.alarms.sound("the stored state is damaged", failure.cause, unit)
             else:
-                host.alarms.sound(f"destination `{name}` refuses messages", failure.cause, unit)
+                title = f"destination `{name}` refuses messages"
+                host.alarms.sound(
+                    title, failure.cause, unit, clears=not isinstance(failure, PartlyRefused)
+                )
     except DamagedState as damage:
         host.alarms.sound("the stored state is damaged", damage.cause, unit)
     except Exception as error:

@@ -132,6 +132,18 @@ class Export:
     """Whether it goes to a destination. A run that may not deliver holds it for a later one."""
 
 
+@dataclass
+class Outline:
+    """What a unit checks, as far as that can be told without connecting."""
+
+    checks: dict[Key, object] = field(default_factory=dict)
+    """Each with a value that differs when the check is edited."""
+    side_keys: dict[Key, list[Key]] = field(default_factory=dict)
+    """The keys of the other incidents that each check can have."""
+    selections: set[Key] = field(default_factory=set)
+    """The keys of errors about names and globs that select nothing."""
+
+
 class Unit(ABC):
     """One suite, one watch or one dbt account."""
 
@@ -174,6 +186,9 @@ class Unit(ABC):
 
         An exception becomes one error about the whole unit, and leaves its memory alone.
         """
+
+    def outline(self, run: Run | None) -> Outline:
+        return Outline()
 
     def exports(self) -> list[Export]:
         return []

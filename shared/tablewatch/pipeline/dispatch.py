@@ -70,7 +70,10 @@ def agenda(
     open_incidents = sum(commit.open_incidents for commit in heads.values())
     if listing.problems:
         return Agenda(start, [], [], open_incidents)
-    # A new name's run moves the state. If it has done so, retiring the old name tidies up.
+    # A new name's run moves the state. A move that was cut short is finished by retiring the old
+    # name, since the config may no longer mention it.
+    for new in (new for new, old in renamed.items() if heads[old].renamed_to and old not in listed):
+        start.pop(new, None)
     moving = {old for new, old in renamed.items() if new in start}
     absent = [c for unit, c in heads.items() if unit not in listed and unit not in moving]
     leaving = [commit.unit for commit in absent if commit.scheduled and not commit.retired]

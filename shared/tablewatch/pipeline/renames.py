@@ -32,9 +32,13 @@ def renames(
 def renames_of(journal: Journal, listing: Listing, unit: UnitId) -> dict[UnitId, UnitId]:
     """Those that must be carried out before the unit is run or retired."""
     head = journal.head(unit)
-    is_running = head and not head.value.retired and not head.value.renamed_to
-    if is_running and any(listed.id == unit for listed in listing.units):
-        return {}
+    if not (head and head.value.renamed_to):
+        # Reading every record is too much for each run of thousands of units.
+        claims = (each for each in listing.units if each.renamed_from)
+        is_old = any(unit.name in each.renamed_from for each in listing.units)
+        is_new = any(each.id == unit for each in claims) and (not head or head.value.retired)
+        if not (is_old or is_new):
+            return {}
     heads = {commit.unit: commit for commit in journal.heads(unit.monitor)}
     found = renames(heads, journal.all_cursors(unit.monitor), listing)
     return {old: new for old, new in found.items() if unit in (old, new)}

@@ -37,6 +37,26 @@ class Stack:
         return self._output("Environment")
 
     @property
+    def deploy(self) -> str:
+        """Identifies the build that is deployed."""
+        return self._output("ConfigLayer")
+
+    @property
+    def takes_pushes(self) -> bool:
+        """False for one that was deployed by version 0.1.0."""
+        return "ConfigLayer" in self._outputs
+
+    @property
+    def is_changing(self) -> bool:
+        status: str = self._description["StackStatus"]
+        return status.endswith("_IN_PROGRESS")
+
+    @property
+    def is_paused(self) -> bool:
+        values = {p["ParameterKey"]: p["ParameterValue"] for p in self._description["Parameters"]}
+        return bool(values["Schedules"] == "DISABLED")
+
+    @property
     def store(self) -> AwsStore:
         return AwsStore(self._output("Table"), self._output("Bucket"))
 
@@ -97,6 +117,14 @@ class Stack:
 
     @cached_property
     def _outputs(self) -> dict[str, str]:
+        outputs = {o["OutputKey"]: o["OutputValue"] for o in self._description.get("Outputs", ())}
+        if "NotifierFunction" not in outputs:
+            state = self._description["StackStatus"]
+            raise BadInput(f"`{self.name}` is not a deployed tablewatch stack; it is {state}")
+        return outputs
+
+    @cached_property
+    def _description(self) -> dict[str, Any]:
         stacks = client("cloudformation")
         try:
             with explained(f"find stack `{self.name}`"):
@@ -106,8 +134,4 @@ class Stack:
                 region = stacks.meta.region_name
                 raise BadInput(f"there is no stack `{self.name}` in {region}") from None
             raise
-        outputs = {o["OutputKey"]: o["OutputValue"] for o in stack.get("Outputs", ())}
-        if "NotifierFunction" not in outputs:
-            state = stack["StackStatus"]
-            raise BadInput(f"`{self.name}` is not a deployed tablewatch stack; it is {state}")
-        return outputs
+        return dict(stack)

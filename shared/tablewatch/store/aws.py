@@ -120,6 +120,21 @@ class AwsStore(Store):
                 raise AwsFailure("delete old state", errors[0]["Code"], errors[0]["Key"])
 
 
+class PastStore(AwsStore):
+    """A point-in-time copy of a table, with the bucket that keeps deleted blobs for a week."""
+
+    def read_blob(self, key: str, start: int = 0, end: int | None = None) -> bytes:
+        with suppress(Missing):
+            return super().read_blob(key, start, end)
+        s3 = client("s3")
+        with explained(f"read deleted files from {_top(key)}"):
+            listed = s3.list_object_versions(Bucket=self.bucket, Prefix=key).get("Versions", ())
+            for version in (version["VersionId"] for version in listed if version["Key"] == key):
+                reply = s3.get_object(Bucket=self.bucket, Key=key, VersionId=version)
+                return bytes(reply["Body"].read()[start:end])
+        raise Missing(DamagedState(self.location(key)).cause)
+
+
 def _top(key: str) -> str:
     """A failure names no unit, so that an outage is one cause and raises one alarm."""
     return key.partition("/")[0] + "/"

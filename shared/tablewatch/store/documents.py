@@ -100,7 +100,7 @@ class Documents(Generic[T]):
         return f"the `{self.kind}` record of {name}"
 
     def _decode(self, record: Record) -> T:
-        if record.version.startswith(_SPILLED):
+        if is_spilled(record):
             return self.store.read(record.version, self.shape)
         return unpack(record.value, self.shape)
 
@@ -108,6 +108,11 @@ class Documents(Generic[T]):
         if old and old.version.startswith(_SPILLED):
             with suppress(Failure):  # the write stands, and `sweep_spills` takes what is left
                 self.store.delete_blobs([old.version])
+
+
+def is_spilled(record: Record) -> bool:
+    """Whether its value is in a blob, whose key is its version."""
+    return record.version.startswith(_SPILLED)
 
 
 def delete_damaged(store: Store, kind: str, prefix: str = "") -> bool:

@@ -1,5 +1,6 @@
 """Past runs and their results, by day, for as long as retention allows."""
 
+import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, date, datetime, timedelta
 from functools import cache
@@ -14,6 +15,7 @@ from tablewatch.store.formats import unpack_lines
 from tablewatch.store.journal import slug
 
 _SUFFIX = ".json.gz"
+_KEY = re.compile(r"\w+/day=(\d{4}-\d\d-\d\d)/(.+)-(\d+)" + re.escape(_SUFFIX))
 _USUAL_SPAN = timedelta(days=30)
 _LONGEST_SPAN = timedelta(days=3660)
 
@@ -24,6 +26,12 @@ class Filed(NamedTuple):
     day: date
     slug: str
     number: int
+
+    @classmethod
+    def parse(cls, key: str) -> "Filed | None":
+        """None for a file that someone else has put there."""
+        found = _KEY.fullmatch(key)
+        return cls(date.fromisoformat(found[1]), found[2], int(found[3])) if found else None
 
     def key(self, kind: str) -> str:
         return f"{_folder(kind, self.day)}{self.slug}-{self.number:010}{_SUFFIX}"
@@ -39,11 +47,7 @@ def days(first: date, last: date) -> list[date]:
 
 def filed_on(store: Store, kind: str, day: date) -> Iterator[Filed]:
     """`kind` is `results` or `runs`. A unit's files come in the order of its commits."""
-    folder = _folder(kind, day)
-    for key in store.list_blobs(folder):
-        unit, _, number = key.removeprefix(folder).removesuffix(_SUFFIX).rpartition("-")
-        if number.isdigit():
-            yield Filed(day, unit, int(number))
+    return filter(None, map(Filed.parse, store.list_blobs(_folder(kind, day))))
 
 
 def past_results(

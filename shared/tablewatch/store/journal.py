@@ -71,7 +71,10 @@ class Journal:
     def damaged_commits(self) -> list[Failure]:
         """An error for each record that `heads` leaves out."""
         cursors, damaged = self.all_cursors(""), list[Failure]()
-        for name in sorted({*cursors, *self.store.scan("commit")} - self.commits.scan().keys()):
+        names, heads = {*cursors, *self.store.scan("commit")}, self.commits.scan()
+        # During a rename, the new name has cursors before it has a record.
+        arriving = {slug(c.renamed_to) for c in heads.values() if c.renamed_to and not c.retired}
+        for name in sorted(names - heads.keys() - arriving):
             try:
                 self.require_record(name, self.commits.get(name), self.number_in_cursors(name))
             except DamagedState as damage:

@@ -25,7 +25,7 @@ from tablewatch.deployment import Deployment
 from tablewatch.model.findings import Finding, Key, Owner, Status
 from tablewatch.model.lineage import names_in, relation
 from tablewatch.model.log import UnitId
-from tablewatch.model.units import Export, Listing, Observation, Run, Unit
+from tablewatch.model.units import Export, Listing, Observation, Outline, Run, Unit
 from tablewatch.spending import Spending
 from tablewatch.store.documents import Documents
 from tablewatch.store.formats import pack, unpack
@@ -140,6 +140,13 @@ class Suite(Unit):
             and not any(matcher(glob)(name) for glob in self.rules.exclude)
             for name in names_in(catalog, relations)
         )
+
+    def outline(self, run: Run | None) -> Outline:
+        from tablewatch.checks.tools.outline import outline
+
+        memory = unpack(run.memory, SuiteMemory) if run and run.memory else SuiteMemory()
+        stored = self._stored(run, memory)[0] if run else ()
+        return outline(self, memory.sightings, stored if isinstance(stored, Iterable) else ())
 
     def exports(self) -> list[Export]:
         if not (self.file.results_table and self.has_state and self.connection.engine.can_write):

@@ -44,6 +44,10 @@ def _run_in_stack(options: Options, name: str) -> None:
         raise BadInput("--now cannot be used to commit to a stack")
     known = [c.unit for c in options.journal.heads() if c.scheduled and not c.retired]
     monitor, _, rest = name.partition("/")
+    if monitor not in MONITORS and all(unit.name != name for unit in known):
+        # One that was just pushed or deployed has yet to run, so only the functions know of it.
+        answers = {each: options.deployed.invoke(each, {"names": True}) for each in MONITORS}
+        known = [UnitId(each, n) for each, answer in answers.items() for n in answer["names"]]
     unit = UnitId(monitor, rest) if monitor in MONITORS and rest else _find(name, known)
     request = {"unit": unit.name} | ({"if_changed": True} if options.if_changed else {})
     answer = options.deployed.invoke(unit.monitor, request)

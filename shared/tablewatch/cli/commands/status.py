@@ -64,8 +64,19 @@ def command(options: Options) -> None:
         }
         for commit, entry in zip(heads, entries, strict=True)
     ]
+    config: Fields = {}
+    if (stack := options.deployed) and stack.takes_pushes:
+        from tablewatch.stack.config_versions import Versions
+
+        try:
+            config["config"] = Versions.read(stack.store).live(stack.deploy)
+        except DamagedState as damage:
+            damaged.append(damage)
+    if config and not options.as_json:
+        live = config["config"] or "as just deployed; the next tick records who built it"
+        click.echo(one_line(f"config: {live}") + "\n")
     if options.as_json:
-        print_json({"incidents": incidents, "units": units})
+        print_json({"incidents": incidents, "units": units, **config})
     elif units:
         _print(incidents, units)
     elif not damaged:

@@ -24,14 +24,18 @@ from tablewatch.wiring import MONITORS
 def command(options: Options, files: tuple[Path, ...]) -> None:
     """Find mistakes in the config, or in these files, without connecting to anything.
 
-    Without --env, it validates dev and each environment that the settings name.
+    Without --env, it validates each environment that the settings name, and dev if it can run.
     """
     if settings := [path for path in files if _is_settings(path)]:
         options = replace(options, config=settings[0].parent)
         files = tuple(path for path in files if path not in settings)
     named = [name.lower() for name in options.deployment.settings.environments]
     valid = {}
-    for environment in [options.env] if options.env else dict.fromkeys(["dev", *named]):
+    # With connections only under other names, nothing could run in dev.
+    usual = (
+        ["dev"] if options.deployment.settings.connections or options.duckdb or not named else []
+    )
+    for environment in [options.env] if options.env else dict.fromkeys([*usual, *named]):
         try:
             valid[environment] = _units(replace(options, env=environment), files)
         except BadInput as error:

@@ -1,2 +1,0 @@
-ENVIRONMENT := dev
-include layers/layers.mk

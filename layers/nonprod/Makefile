@@ -1,2 +1,0 @@
-ENVIRONMENT := nonprod
-include layers/layers.mk

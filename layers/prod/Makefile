@@ -1,2 +1,0 @@
-ENVIRONMENT := prod
-include layers/layers.mk

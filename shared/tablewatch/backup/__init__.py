@@ -1,0 +1,1 @@
+"""Copies a store's whole state to one file, and back into any store."""
