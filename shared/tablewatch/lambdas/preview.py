@@ -147,7 +147,7 @@ def _changed_keys(old: Unit, new: Unit) -> list[str]:
     before, after = (
         nodes.read(path, is_foreign=True).mapping("the file") for path in (old.path, new.path)
     )
-    was, now_is = ({k: node.content() for k, node in keys.items()} for keys in (before, after))
+    was, now_is = ({str(k): v.content() for k, v in keys.items()} for keys in (before, after))
     return [
         key for key in was | now_is if was.get(key) != now_is.get(key) and key != "renamed_from"
     ]
