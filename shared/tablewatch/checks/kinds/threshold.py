@@ -161,16 +161,17 @@ class Threshold(WindowCheck):
         if self.metric and not (has_a_value or window.values["all"]):
             return no_rows(window.scope, None)
         scope = f" {window.scope}" if self.uses_time() or not self.query else ""
+        what = "its number" if self.query and self.name else self.subject
         if (value := self._value(window.values)) is None:
             if self.query and not window.run.target.settings.skip_empty:
                 raise Failure("its query gives no number")
-            return Verdict(Status.SKIPPED, f"{self.subject} has no value{scope}")
+            return Verdict(Status.SKIPPED, f"{what} has no value{scope}")
         bounds = self._bounds
         holds, limit = bounds.holds(value), bounds.nearest(value)
-        found = f"{self.subject} is {figure(value, limit)}{scope} (expected {bounds})"
+        found = f"{what} is {figure(value, limit)}{scope} (expected {bounds})"
         verdict = Verdict(passed(holds), found, float(value), limit, bounds.for_a_chart)
         if self.metric not in _NO_ROW_VALUES:  # people are told the value, but not SNS or logs
-            verdict.summary = f"{self.subject} {'is' if holds else 'must be'} {bounds}{scope}"
+            verdict.summary = f"{what} {'is' if holds else 'must be'} {bounds}{scope}"
             verdict.notes = (found,)
         return verdict
 
