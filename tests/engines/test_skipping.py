@@ -5,7 +5,12 @@ from datetime import timedelta
 
 import pytest
 
-from tablewatch.warehouses import snowflake_catalog
+from tablewatch.model.log import UnitId
+from tablewatch.report.digest import Digest
+from tablewatch.store.documents import Documents
+from tablewatch.store.journal import slug
+from tablewatch.store.local import LocalStore
+from tablewatch.warehouses import bigquery_catalog, snowflake_catalog
 from tablewatch.warehouses.catalog import Wanted
 from tests.engines.site import watch_on
 from tests.engines.standins.engine import CLOUDS, only
@@ -77,6 +82,10 @@ def test_snowflake_stays_asleep_while_nothing_changes(engine, site, shop):
     engine.insert("shop.b", COLUMNS, [(2, at(40))])
     scheduled(site, 45)
     assert (meter.wakes, engine.sql(results)) == (2, [(24,)])
+    tablewatch("report", "-o", "report.html")
+    digests = Documents(LocalStore(site.folder / ".tablewatch/dev"), "digest", Digest)
+    (day,) = digests.value(slug(UnitId("checks", "suite"))).usage.values()
+    assert (day.runs, day.tables_read, day.tables_skipped, day.wakes) == (4, 3, 5, 2)
 
 
 @only("snowflake")
@@ -142,6 +151,18 @@ def test_types_are_spelt_as_the_information_schema_spells_them(engine, warehouse
     stored = engine.sql(f"SELECT {listed}.INFORMATION_SCHEMA.COLUMNS {of_table}")
     (table,) = warehouse.describe("lake", "shop")
     assert [(column.native,) for column in table.columns] == stored
+
+
+@only("bigquery")
+def test_another_spelling_of_a_nested_type_is_no_change_of_schema(engine, site, monkeypatch):
+    engine.create("shop.a", {"payload": {"order": "int"}})
+    suite = {"catalog": "lake", "tables": {"shop.a": {"checks": ["schema"]}}}
+    with monkeypatch.context() as patch:
+        patch.setattr(bigquery_catalog, "_declaration", lambda field: "`order` INT64 NOT NULL")
+        scheduled(site, 0, suite)
+    assert failing(scheduled(site, 15)) == set()
+    engine.create("shop.a", {"payload": {"order": "text"}})
+    assert failing(scheduled(site, 30)) == {("shop.a", "schema")}
 
 
 @only("snowflake")

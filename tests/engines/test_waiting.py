@@ -7,6 +7,7 @@ import pytest
 from tests.engines.site import watch_on
 from tests.engines.standins.engine import only
 from tests.engines.test_skipping import COLUMNS, SUITE, at, failing, last_run, scheduled
+from tests.standins.dbt_cloud import build
 from tests.support import tablewatch
 
 MIDNIGHT = 12 * 60
@@ -129,3 +130,24 @@ def test_a_budget_of_time_counts_the_idle_time_after_a_wake(engine, site):
     assert (outcomes, engine.service.meter.wakes) == ([False, False, True], 2)
     site.connect(daily_budget="1h")
     assert scheduled(site, 45).kinds == ["resolved"]
+
+
+@only("databricks")
+def test_a_suite_that_needs_the_warehouse_to_name_its_catalog_waits_as_a_whole(engine, site):
+    site.connect(wake="1h")
+    scheduled(site, 0, {"tables": SUITE["tables"]})
+    assert (waiting(scheduled(site, 30)), engine.service.meter.wakes) == ({"run"}, 1)
+    assert (scheduled(site, 60).kinds, last_run()) == (["failure"], (1, 0))
+
+
+@only("databricks")
+def test_a_warehouse_that_dbt_has_just_used_is_not_waited_for(engine, site):
+    site.connect(wake="6h")
+    scheduled(site, 0, SUITE)
+    engine.insert("shop.a", COLUMNS, [(None, at(3))])
+    model = {"model.shop.a": {"database": "lake", "schema": "shop"}}
+    for name, file in build({"model.shop.a": "success"}, finished=at(4), nodes=model).items():
+        site.write(f"target/{name}", json.dumps(file))
+    site.write("config/suites/suite.yml", json.dumps(SUITE))
+    (started,) = site.run("dbt", "ingest", "target", minutes=5).json["started"]
+    assert started["statuses"] == {"FAILED": 1, "PASSED": 2}

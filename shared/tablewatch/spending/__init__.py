@@ -74,7 +74,7 @@ class Spending:
             status=Status.ERROR,
             severity=Severity.WARNING,
             summary=postponed.cause,
-            notes=("Their rows will be judged then. To go on now, raise `daily_budget`.",),
+            notes=("No row is lost by waiting. To go on now, raise `daily_budget`.",),
             noun="connection",
             owner=self._unit.owner,
             lingering=True,

@@ -40,6 +40,7 @@ def _print(made: Plan) -> None:
             f"-- {made.bytes_per_run / 2**30:,.2f} GiB billed a run,"
             f" {made.bytes_per_month / 2**30:,.0f} GiB in a month of {runs},"
             f" about ${made.dollars_per_month:,.2f} a month at the on-demand list price"
+            ", if no table is ever skipped"
         )
     for table, reads in made.reads.items():
         click.echo(one_line(f"-- {table}: {'; '.join(reads)}"))
