@@ -180,6 +180,7 @@ def test_a_merged_edit_is_pushed_and_is_live_at_the_next_tick(team):
     assert incident not in team.incidents()
     config = team.view("status").json["config"]
     assert (config["how"], config["source"]["commit"]) == ("push", commit)
+    assert config["source"]["by"].startswith("merger as ")
 
 
 def test_the_push_policy_is_enough_to_undo_and_to_push_and_no_other_is(team):

@@ -1,5 +1,6 @@
 """Makes suites, watches and contracts live in a stack, without CloudFormation."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -80,11 +81,13 @@ class Push:
         if stack.deploy != self.live.deploy:
             raise Conflict(_OVERTAKEN)
         with explained("ask AWS who is pushing"):
-            caller = client("sts").get_caller_identity()["Arn"]
+            caller = client("sts").get_caller_identity()["Arn"].split(":", 5)[-1]
+        if actor := os.environ.get("GITHUB_ACTOR"):  # a workflow's role is the same for everyone
+            caller = f"{actor} as {caller}"
         version = Version(
             number=self.versions.next_number,
             how="push",
-            source=Source(caller.split(":", 5)[-1], datetime.now(UTC), commit),
+            source=Source(caller, datetime.now(UTC), commit),
             files=files,
             deploy=self.live.deploy,
             undoes_to=copy_of.undoes_to if undo and copy_of else self.live.number,
