@@ -3,9 +3,9 @@
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from tablewatch.model.findings import Status
+from tablewatch.model.findings import Finding, Status
 from tablewatch.model.incidents import Incident
-from tablewatch.model.log import NOUNS, Commit, Entry
+from tablewatch.model.log import NOUNS, Commit, Entry, UnitId
 from tablewatch.model.units import WHOLE_UNIT
 
 GRACE = timedelta(minutes=30)
@@ -31,14 +31,14 @@ def next_run(commit: Commit, entry: Entry) -> datetime | None:
     return entry.next_run or commit.time + _ASSUMED_INTERVAL
 
 
+def blocks_unit(unit: UnitId, finding: Finding) -> bool:
+    """Whether it is an error that keeps the whole unit from running."""
+    is_about_unit = finding.key.check == WHOLE_UNIT or finding.noun == NOUNS[unit.monitor]
+    return is_about_unit and finding.status is Status.ERROR
+
+
 def blocking_incident(entry: Entry) -> Incident | None:
-    """The open error that keeps the whole unit from running."""
-    for incident in entry.open:
-        finding = incident.finding
-        is_about_unit = finding.key.check == WHOLE_UNIT or finding.noun == NOUNS[entry.unit.monitor]
-        if is_about_unit and finding.status is Status.ERROR:
-            return incident
-    return None
+    return next((i for i in entry.open if blocks_unit(entry.unit, i.finding)), None)
 
 
 def unit_state(commit: Commit, entry: Entry, now: datetime) -> UnitState:

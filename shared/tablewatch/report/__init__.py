@@ -3,20 +3,41 @@
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from hashlib import sha1
 from time import monotonic
+from typing import NamedTuple
 
-from tablewatch.incidents.causes import Causes
-from tablewatch.model.findings import Key, Owner, Severity, unknown
-from tablewatch.model.incidents import Incident
-from tablewatch.model.log import NOUNS, Commit, Entry
-from tablewatch.model.units import WHOLE_UNIT, Progress, no_progress
-from tablewatch.report.digest import SPAN, Digest, Reader
-from tablewatch.report.page import UnitView, render
+from msgspec import Struct
+
+from tablewatch.incidents.unit_state import GRACE, next_run
+from tablewatch.model.units import Progress, no_progress
+from tablewatch.oncall.acknowledgements import all_acknowledgements
+from tablewatch.oncall.responses import Responses
+from tablewatch.oncall.silences import unexpired_silences
+from tablewatch.report.contents import gather
+from tablewatch.report.digest import SPAN, Digest
+from tablewatch.report.page import render
+from tablewatch.report.reader import Reader
+from tablewatch.report.unit_record import UnitRecord
 from tablewatch.store.base import Conflict
 from tablewatch.store.documents import Documents
-from tablewatch.store.formats import DamagedState
 from tablewatch.store.history import day_of
 from tablewatch.store.journal import Journal, slug
+
+
+class Page(NamedTuple):
+    html: str
+    is_complete: bool
+    """Whether it has every run. Time may run out, or an export be behind."""
+    valid_until: datetime | None
+    """When the next unit will be overdue, unless it runs."""
+
+
+class _Shown(Struct):
+    """What the last page that was uploaded was built from."""
+
+    fingerprint: str
+    valid_until: datetime | None
 
 
 def refresh(
@@ -26,15 +47,15 @@ def refresh(
     upload: Callable[[str], None],
     deadline: float | None = None,
 ) -> bool:
-    """Build and upload the page, unless nothing has been committed since the last one."""
-    marks = Documents(journal.store, "report", dict[str, int], disposable=True)
-    numbers = {slug(commit.unit): commit.number for commit in journal.heads()}
-    if (shown := marks.get("shown")) and shown.value == numbers:
+    """Build and upload the page, unless it would say what the last one does."""
+    marks = Documents(journal.store, "report", _Shown, disposable=True)
+    fingerprint, shown = _fingerprint(journal), marks.get("shown")
+    if shown and shown.value.fingerprint == fingerprint and now <= (shown.value.valid_until or now):
         return False
-    page, complete = build(journal, environment, now, deadline=deadline)
-    upload(page)
-    if complete:
-        marks.put("shown", numbers, shown)
+    page = build(journal, environment, now, deadline=deadline)
+    upload(page.html)
+    if page.is_complete:
+        marks.put("shown", _Shown(fingerprint, page.valid_until), shown)
     return True
 
 
@@ -46,52 +67,46 @@ def build(
     remember: bool = True,
     deadline: float | None = None,
     progress: Progress = no_progress,
-) -> tuple[str, bool]:
-    """The page, and whether it has every run: time may run out, or an export be behind.
-
-    With `remember`, the next build starts where this one ends.
-    """
+) -> Page:
+    """With `remember`, the next build starts where this one ends."""
     digests, reader = Documents(journal.store, "digest", Digest, disposable=True), Reader(journal)
-    heads, views, complete = journal.heads(), [], True
-    for commit in heads:
+
+    def catch_up(unit: UnitRecord) -> bool:
+        commit, is_done = unit.commit, True
         stored = digests.get(slug(commit.unit))
         # A digest that reaches past the commit was fed a run with a mistaken time.
-        digest = stored.value if stored and stored.value.day <= day_of(commit.time) else Digest()
-        unread = reader.unread(commit, digest)
-        for done in reader.feed(digest, unread):
+        if stored and stored.value.day <= day_of(commit.time):
+            unit.digest = stored.value
+        unread = reader.unread(commit, unit.digest)
+        for done in reader.feed(unit.digest, unread, unit.tables_by_team):
             progress(done, len(unread))
             if done < len(unread) and deadline and monotonic() > deadline:
-                complete = False
+                is_done = False
                 break
-        complete &= reader.filed_through(commit) == commit.number
-        digest.forget(commit.time - SPAN)
+        unit.digest.forget(commit.time)
         if unread and remember:
             with suppress(Conflict):  # another build has read them too
-                digests.put(slug(commit.unit), digest, stored)
-        if not commit.retired or commit.time > now - SPAN:
-            entry = journal.latest_if_readable(commit) or _unknown(commit, environment)
-            views.append(UnitView(commit, entry, digest))
-    causes = Causes([view.entry for view in views], journal.lineages(heads))
-    return render(views, causes, environment, now), complete
+                digests.put(slug(commit.unit), unit.digest, stored)
+        return is_done and reader.filed_through(commit) == commit.number
+
+    units = [
+        UnitRecord.read(journal, commit, environment)
+        for commit in journal.heads()
+        if not commit.retired or commit.time > now - SPAN
+    ]
+    is_complete = sum(map(catch_up, units)) == len(units)
+    # The page is read later, so it also gets the silences that have yet to start.
+    store = journal.store
+    responses = Responses(all_acknowledgements(store), unexpired_silences(store, now))
+    damage = [failure.cause for failure in journal.damaged_commits()]
+    html = render(gather(units, responses, environment, now, is_complete, damage))
+    limits = (due + GRACE for unit in units if (due := next_run(unit.commit, unit.entry)))
+    return Page(html, is_complete, min((limit for limit in limits if limit >= now), default=None))
 
 
-def _unknown(commit: Commit, environment: str) -> Entry:
-    """Shows a unit whose entry is damaged as an error, rather than as healthy."""
-    key, number = Key(commit.unit.name, WHOLE_UNIT), commit.number
-    finding = unknown(key, DamagedState(commit.entry), Severity.CRITICAL, Owner())
-    finding.noun = NOUNS[commit.unit.monitor]
-    incident = Incident(
-        id=slug(commit.unit),
-        opened_at=commit.time,
-        opened_in=number,
-        seen_in=number,
-        finding=finding,
-    )
-    return Entry(
-        unit=commit.unit,
-        number=number,
-        time=commit.time,
-        run_id="",
-        environment=environment,
-        open=[incident],
-    )
+def _fingerprint(journal: Journal) -> str:
+    """It changes with every run, acknowledgement and silence."""
+    numbers = sorted((commit.unit, commit.number) for commit in journal.heads())
+    answers = (journal.store.scan(kind).values() for kind in ("ack", "silence"))
+    versions = sorted(record.version for records in answers for record in records)
+    return sha1(repr((numbers, versions)).encode()).hexdigest()

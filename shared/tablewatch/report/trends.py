@@ -1,6 +1,7 @@
 """A suite's metrics over time, in a form that a run adds to without the rest being read.
 
-Each run is a frame, with a slot for each series. The page embeds the frames as they are.
+Each run is a frame, with a slot for each series. The page embeds the frames as they are, and
+`assets/script/charts/frames.js` reads them.
 """
 
 import zlib
@@ -8,14 +9,17 @@ from array import array
 from collections.abc import Collection, Iterable
 from datetime import datetime
 from itertools import chain, count
-from math import nan
+from math import isnan, nan
 
 import msgspec
 from msgspec import Struct
 
 from tablewatch.model.findings import Key
 
-_COLUMNS = 4  # value, limit, least expected, most expected
+# A slot holds the value, the limit, the least and most expected, the time of the load that the
+# value is about, and the time of the run where that is not the frame's.
+_COLUMNS = 6
+_RUN_TIME = 5
 _ABSENT, _FAILED, _ERROR = b" FE"
 
 # Up to so many series: how many runs are kept one by one, and the hours that older frames span.
@@ -41,30 +45,52 @@ class _Details(Struct, gc=False):
     segment: str | None = None
     expected_min: float | None = None
     expected_max: float | None = None
+    learning: bool = False
+    waiting: bool = False
+    habit: str | None = None
+    load: datetime | None = None
+    last_load: datetime | None = None
+    due: datetime | None = None
 
 
 _read_details = msgspec.json.Decoder(_Details).decode
 
 
 class Series(Struct, array_like=True, gc=False):
+    """A check, as the last run that covered it left it."""
+
     key: Key
     seen: datetime
     status: str
+    """Passed, Failed, Error, Skipped, Waiting or Learning, by its first letter."""
     summary: str
     metric: str | None
+    next_run: datetime | None = None
+    habit: str | None = None
+    last_load: datetime | None = None
+    load_due: datetime | None = None
 
 
 class Frame(Struct, array_like=True):
     time: datetime
     data: bytes
-    """Deflated: four little-endian doubles for each slot, then each slot's status letter."""
+    """Deflated: each slot's little-endian doubles, and then each slot's status letter."""
+    columns: int = 4
+    """How many doubles a slot has. Version 0.1.0 stored the first four."""
 
 
 class Trends(Struct):
     series: list[Series] = []
     frames: list[Frame] = []
+    last_whole_run: datetime | None = None
 
-    def add(self, time: datetime, points: Iterable[Point]) -> None:
+    def add(
+        self,
+        time: datetime,
+        points: Iterable[Point],
+        next_run: datetime | None = None,
+        is_partial: bool = False,
+    ) -> None:
         rows = {}
         for point in points:
             details = _read_details(point.details)
@@ -77,26 +103,41 @@ class Trends(Struct):
         numbers, statuses = array("d", [nan]) * (size * _COLUMNS), bytearray([_ABSENT]) * size
         for key, (point, details) in rows.items():
             slot = slots[key]
-            series = Series(key, time, point.status[0], details.summary, point.metric_name)
-            self.series[slot : slot + 1] = [series]
-            statuses[slot] = ord(series.status)
-            figures = point.metric_value, point.threshold_value
-            for column, figure in enumerate((*figures, details.expected_min, details.expected_max)):
+            status = "W" if details.waiting else "L" if details.learning else point.status[0]
+            latest = key, time, status, details.summary, point.metric_name, next_run
+            loads = details.habit, details.last_load, details.due
+            self.series[slot : slot + 1] = [Series(*latest, *loads)]
+            statuses[slot] = ord(status)
+            for column, figure in enumerate(_figures(point, details), slot * _COLUMNS):
                 if figure is not None:
-                    numbers[slot * _COLUMNS + column] = figure
-        self.frames.append(Frame(time, _packed(numbers, statuses)))
+                    numbers[column] = figure
+        self.last_whole_run = (self._current_since or time) if is_partial else time
+        self.frames.append(_frame(time, numbers, statuses))
         self._thin()
+
+    def is_current(self, series: Series) -> bool:
+        """False for a check that has left the suite."""
+        return series.seen >= (self._current_since or series.seen)
+
+    def has_points(self, series: Series) -> bool:
+        return bool(self.frames) and series.seen >= self.frames[0].time
 
     def forget(self, before: datetime) -> None:
         self.frames = [frame for frame in self.frames if frame.time >= before]
 
+    @property
+    def _current_since(self) -> datetime | None:
+        return self.last_whole_run or (self.frames[-1].time if self.frames else None)
+
     def _slots(self, keys: Collection[Key]) -> dict[Key, int]:
         """A new series takes a slot that no remaining frame has a point in, or else a new one."""
         known = {series.key: slot for slot, series in enumerate(self.series)}
+        # The oldest frame may hold points from runs that were joined into it.
+        start = self.frames[0].time.timestamp() - _DETAIL[-1][2] * 3600 if self.frames else None
         vacant = (
             slot
             for slot, series in enumerate(self.series)
-            if series.key not in keys and (not self.frames or series.seen < self.frames[0].time)
+            if series.key not in keys and (start is None or series.seen.timestamp() < start)
         )
         free = chain(vacant, count(len(self.series)))
         return {key: known[key] if key in known else next(free) for key in keys}
@@ -117,25 +158,39 @@ def will_be_joined(earlier: datetime, later: datetime, runs_since: int) -> bool:
     return runs_since >= recent and _in_one_span(earlier, later, hours)
 
 
+def _figures(point: Point, details: _Details) -> tuple[float | None, ...]:
+    limit, load = point.threshold_value, details.load or details.last_load
+    if details.last_load and details.due:  # the limit of an age, from which a chart gets `due`
+        limit = (details.due.timestamp() - details.last_load.timestamp()) / 60
+    bounds = details.expected_min, details.expected_max
+    return point.metric_value, limit, *bounds, load.timestamp() if load else None
+
+
 def _in_one_span(earlier: datetime, later: datetime, hours: int) -> bool:
     return len({time.timestamp() // (hours * 3600) for time in (earlier, later)}) == 1
 
 
 def _joined(earlier: Frame, later: Frame) -> Frame:
-    """The later points, except where that would hide a failure."""
+    """The later points, except where there is none or that would hide a failure."""
     (old_numbers, old), (numbers, statuses) = _unpacked(earlier), _unpacked(later)
     for slot, (before, after) in enumerate(zip(old, statuses, strict=False)):
-        if before in (_FAILED, _ERROR) and after != _FAILED:
-            figures = slice(slot * _COLUMNS, (slot + 1) * _COLUMNS)
-            statuses[slot], numbers[figures] = before, old_numbers[figures]
-    return Frame(later.time, _packed(numbers, statuses))
+        if before != after != _FAILED and (before in (_FAILED, _ERROR) or after == _ABSENT):
+            start = slot * _COLUMNS
+            statuses[slot] = before
+            numbers[start : start + _COLUMNS] = old_numbers[start : start + _COLUMNS]
+            if isnan(numbers[start + _RUN_TIME]):
+                numbers[start + _RUN_TIME] = earlier.time.timestamp()
+    return _frame(later.time, numbers, statuses)
 
 
-def _packed(numbers: "array[float]", statuses: bytearray) -> bytes:
-    return zlib.compress(numbers.tobytes() + statuses, 3)
+def _frame(time: datetime, numbers: "array[float]", statuses: bytearray) -> Frame:
+    return Frame(time, zlib.compress(numbers.tobytes() + statuses, 3), _COLUMNS)
 
 
 def _unpacked(frame: Frame) -> tuple["array[float]", bytearray]:
     data = zlib.decompress(frame.data)
-    split = len(data) // (8 * _COLUMNS + 1) * 8 * _COLUMNS
-    return array("d", data[:split]), bytearray(data[split:])
+    size = len(data) // (8 * frame.columns + 1)
+    stored, numbers = array("d", data[:-size]), array("d", [nan]) * (size * _COLUMNS)
+    for column in range(frame.columns):
+        numbers[column::_COLUMNS] = stored[column :: frame.columns]
+    return numbers, bytearray(data[-size:])

@@ -29,11 +29,11 @@ def command(options: Options, out: Path) -> None:
 
 
 def write_report(options: Options, out: Path) -> None:
-    page, _ = build(
+    page = build(
         options.journal,
         options.environment,
         options.time,
         remember=not options.stack,
         progress=ProgressLine(),
     )
-    write_file(out, page)
+    write_file(out, page.html)

@@ -1,0 +1,3 @@
+dbt:
+  default_team: Finance
+  runbook: https://example.com/runbooks/dbt
