@@ -18,6 +18,7 @@ from scale import NOW, STEP
 from tablewatch import wiring
 from tablewatch.credentials import from_variables
 from tablewatch.model.findings import Status
+from tablewatch.model.lineage import relation
 from tablewatch.model.units import Observation, Run, Unit
 from tablewatch.notify.destinations import Destination
 from tablewatch.notify.direct import DirectTopic
@@ -30,6 +31,7 @@ from tablewatch.store.local import LocalStore
 class Replay(Unit):
     def __init__(self, suite: Unit, seen: Observation) -> None:
         self.id, self.bundle, self.catalog = suite.id, suite.bundle, suite.catalog
+        self.schedule = suite.schedule
         self._seen, self._random, self._down = seen, random.Random(1), set()
 
     def observe(self, run: Run) -> Iterator[Observation]:
@@ -40,6 +42,7 @@ class Replay(Unit):
             replace(
                 finding,
                 metric_value=finding.metric_value and finding.metric_value * rng.uniform(0.8, 1.2),
+                relation=relation(None, finding.key.table),
                 status=Status.FAILED if index in self._down else finding.status,
             )
             for index, finding in enumerate(findings)

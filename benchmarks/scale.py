@@ -110,7 +110,7 @@ def history() -> bool:
             runs[days, command].append(replace(run, output=""))
         seconds = {key: middle("{} days: {}".format(*key), runs[key]).seconds for key in runs}
         opening, size = time_to_open(page), page.stat().st_size
-    print(f"  the {size / 1e6:.1f} MB report opens, with a chart, in {opening:.2f} s")
+    print(f"  the {size / 1e6:.1f} MB report opens, with 30 days of charts, in {opening:.2f} s")
     return opening <= 2 and all(seconds[90, c] <= NOISE * seconds[1, c] for c in commands)
 
 
@@ -121,8 +121,7 @@ def time_to_open(report: Path) -> float:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
         page = browser.new_page()
-        anchor = report.read_text().partition('<details id="')[2].partition('"')[0]
-        page.goto(f"{report.as_uri()}#{anchor}")
+        page.goto(f"{report.as_uri()}#table/bronze.t0000?days=30")
         page.wait_for_function("() => document.querySelector('canvas')")
         return page.evaluate("performance.now()") / 1000
 

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
-from tests.report.estate import Estate
 
+from tests.report.estate import Estate
 from tests.support import NOW
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]

@@ -34,6 +34,7 @@ def refresh(functions, account, page, monkeypatch):  # noqa: F811
         page.clock.set_system_time(time)
         return functions.invoke("report", {})["refreshed"]
 
+    monkeypatch.setenv("TABLEWATCH_STACK", "shop")
     page.route(URL, serve)
     return at
 
@@ -52,7 +53,7 @@ def test_it_follows_runs_answers_and_runs_that_do_not_come(
     (incident,) = entry.open
     page.goto(f"{URL}#incident-{incident.id}")
     expect(page.locator(".heading .pill")).to_have_text("critical")
-    expect(page.locator(".facts")).to_contain_text(f"tablewatch ack {incident.id}")
+    expect(page.locator(".facts")).to_contain_text(f"tablewatch ack {incident.id} --stack shop")
 
     taken = {"incidents": {incident.id: incident.finding.status}, "number": entry.number}
     acknowledge(store, entry.unit, Acknowledgement(by="oncall", at=NOW, **taken), entry.open)

@@ -21,8 +21,9 @@ def _work(host: Host, event: Json, context: LambdaContext) -> Json:
     upload, until = _keep if host.local else _upload, deadline(context, _SECONDS_TO_RENDER)
     try:
         with host.store.lease("report", context.get_remaining_time_in_millis() / 1000):
-            now = datetime.now(UTC)
-            return {"refreshed": refresh(Journal(host.store), host.environment, now, upload, until)}
+            journal, now = Journal(host.store), datetime.now(UTC)
+            stack = os.environ.get("TABLEWATCH_STACK")
+            return {"refreshed": refresh(journal, host.environment, now, upload, until, stack)}
     except Conflict:
         return {"refreshed": False}
 

@@ -46,13 +46,14 @@ def refresh(
     now: datetime,
     upload: Callable[[str], None],
     deadline: float | None = None,
+    stack: str | None = None,
 ) -> bool:
     """Build and upload the page, unless it would say what the last one does."""
     marks = Documents(journal.store, "report", _Shown, disposable=True)
     fingerprint, shown = _fingerprint(journal), marks.get("shown")
     if shown and shown.value.fingerprint == fingerprint and now <= (shown.value.valid_until or now):
         return False
-    page = build(journal, environment, now, deadline=deadline)
+    page = build(journal, environment, now, stack=stack, deadline=deadline)
     upload(page.html)
     if page.is_complete:
         marks.put("shown", _Shown(fingerprint, page.valid_until), shown)
@@ -64,6 +65,7 @@ def build(
     environment: str,
     now: datetime,
     *,
+    stack: str | None = None,
     remember: bool = True,
     deadline: float | None = None,
     progress: Progress = no_progress,
@@ -98,10 +100,12 @@ def build(
     # The page is read later, so it also gets the silences that have yet to start.
     store = journal.store
     responses = Responses(all_acknowledgements(store), unexpired_silences(store, now))
-    damage = [failure.cause for failure in journal.damaged_commits()]
-    html = render(gather(units, responses, environment, now, is_complete, damage))
+    contents = gather(units, responses, environment, now)
+    contents.stack, contents.is_complete = stack, is_complete
+    contents.damage = [failure.cause for failure in journal.damaged_commits()]
     limits = (due + GRACE for unit in units if (due := next_run(unit.commit, unit.entry)))
-    return Page(html, is_complete, min((limit for limit in limits if limit >= now), default=None))
+    valid_until = min((limit for limit in limits if limit >= now), default=None)
+    return Page(render(contents), is_complete, valid_until)
 
 
 def _fingerprint(journal: Journal) -> str:

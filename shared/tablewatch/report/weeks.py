@@ -10,6 +10,7 @@ from tablewatch.incidents.unit_state import GRACE, blocking_incident
 from tablewatch.model.findings import Ending, Severity, Status
 from tablewatch.model.incidents import Closure, Incident
 from tablewatch.model.log import Entry
+from tablewatch.model.units import WHOLE_UNIT
 from tablewatch.store.history import day_of
 
 WEEKS = 12
@@ -64,6 +65,8 @@ class Weeks(Struct, omit_defaults=True):
                     week.unknown += seconds * in_doubt
 
     def count_opened(self, incident: Incident) -> None:
+        if _stops_unit(incident):
+            return
         week = self._week(incident.opened_at, incident.finding.owner.team or "")
         week.opened += 1
         week.critical += incident.finding.severity is Severity.CRITICAL
@@ -73,7 +76,7 @@ class Weeks(Struct, omit_defaults=True):
         for closure in closures:
             incident = closure.incident
             self.count_opened(incident)
-            if closure.ending is Ending.RECOVERED:
+            if closure.ending is Ending.RECOVERED and not _stops_unit(incident):
                 minutes = round((closure.closed_at - incident.opened_at).total_seconds() / 60)
                 week = self._week(closure.closed_at, incident.finding.owner.team or "")
                 week.recoveries[minutes] = week.recoveries.get(minutes, 0) + 1
@@ -89,6 +92,11 @@ class Weeks(Struct, omit_defaults=True):
 def monday_of(moment: datetime) -> date:
     day = day_of(moment)
     return day - timedelta(days=day.weekday())
+
+
+def _stops_unit(incident: Incident) -> bool:
+    """One outage gives every unit such an error, so they count only as time that is unknown."""
+    return incident.finding.key.check == WHOLE_UNIT
 
 
 def _tables(incidents: Iterable[Incident]) -> set[tuple[str, str]]:

@@ -20,7 +20,7 @@ out_option = click.option(
 @out_option
 @shared_options
 def command(options: Options, out: Path) -> None:
-    """Write one HTML page on incidents, health, trends, dbt runs and changes."""
+    """Write one HTML page on incidents and their causes, tables, reliability and dbt runs."""
     write_report(options, out)
     if options.as_json:
         print_json({"report": str(out)})
@@ -33,6 +33,7 @@ def write_report(options: Options, out: Path) -> None:
         options.journal,
         options.environment,
         options.time,
+        stack=options.stack,
         remember=not options.stack,
         progress=ProgressLine(),
     )

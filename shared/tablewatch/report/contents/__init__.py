@@ -21,12 +21,7 @@ from tablewatch.report.unit_record import UnitRecord
 
 
 def gather(
-    units: list[UnitRecord],
-    responses: Responses,
-    environment: str,
-    now: datetime,
-    is_complete: bool,
-    damage: list[str],
+    units: list[UnitRecord], responses: Responses, environment: str, now: datetime
 ) -> Contents:
     tables, digests = Tables(units), [unit.digest for unit in units]
     incidents = Incidents(units, tables, responses)
@@ -36,8 +31,6 @@ def gather(
         environment=environment,
         built=seconds(now),
         grace=int(GRACE.total_seconds()),
-        is_complete=is_complete,
-        damage=damage,
         units=[unit_shape(unit, tables, now) for unit in units],
         tables=tables.all,
         open=incidents.open(),

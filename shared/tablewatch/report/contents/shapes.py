@@ -147,8 +147,10 @@ class Contents(_Shape, kw_only=True):
     environment: str
     built: int
     grace: int
-    is_complete: bool
-    damage: list[str]
+    stack: str | None = None
+    is_complete: bool = False
+    damage: list[str] = []
+    """Why any units are missing."""
     units: list[Unit]
     tables: list[Table]
     open: list[Incident]

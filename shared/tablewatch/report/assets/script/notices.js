@@ -14,7 +14,7 @@ export function notices() {
     isAtBuild() ? asBuilt() : outdated(),
     !report.isComplete &&
       notice("Some runs are not in the charts yet. The incidents are up to date."),
-    report.damage.map((cause) => notice(`A unit is missing from this page: ${cause}`)),
+    report.damage?.map((cause) => notice(`A unit is missing from this page: ${cause}`)),
   ];
 }
 

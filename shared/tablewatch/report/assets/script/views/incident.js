@@ -23,6 +23,8 @@ import { doubtAbout, unitLinks, unitRow } from "../parts/units.js";
 import { teamNames } from "../teams.js";
 import { moment } from "../words.js";
 
+const STORE = report.stack ? `--stack ${report.stack}` : `--env ${report.environment}`;
+
 export function incidentView(id) {
   const incident = incidentsById.get(id);
   if (!incident) return notFound();
@@ -100,7 +102,7 @@ function details(incident) {
   const claim =
     !ended &&
     !holderOf(incident) &&
-    h("p", "To take it: ", h("code", `tablewatch ack ${incident.id}`));
+    h("p", "To take it: ", h("code", `tablewatch ack ${incident.id} ${STORE}`));
   return facts([
     ["Root cause", root && h("a", { href: incidentHref(root) }, incidentName(root))],
     ["Before the error", incident.beneath],
