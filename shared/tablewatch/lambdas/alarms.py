@@ -90,7 +90,7 @@ class Alarms:
                 self._sounded.delete(trouble)
             quiet = f"It has not happened again for {duration(_CLEARS_AFTER)}."
             self._publish(f"cleared: {alarm.title}", [quiet])
-            self.store.delete("alarm", name, stored.version)
+            self._open.delete(name, stored)
 
     def _sound(self, name: str, title: str, cause: str, unit: object, last_line: str) -> None:
         logger.warning(title, cause=cause, unit=unit and str(unit))

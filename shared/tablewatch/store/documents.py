@@ -91,8 +91,9 @@ class Documents(Generic[T]):
                 return self.put(name, value, stored).value
         raise Conflict(f"other runs keep changing {self.kind} {name}")
 
-    def delete(self, name: str) -> None:
-        if stored := self.get(name):
+    def delete(self, name: str, stored: Stored[T] | None = None) -> None:
+        """With `stored`, only if that is still the latest value."""
+        if stored := stored or self.get(name):
             self.store.delete(self.kind, name, stored.version)
             self._discard(stored)
 
