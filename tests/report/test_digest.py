@@ -16,6 +16,7 @@ from tablewatch.report.reader import Reader
 from tablewatch.report.trends import Frame, Point, Series, Trends
 from tablewatch.store.journal import Journal
 from tablewatch.store.local import LocalStore
+from tablewatch.store.memory import MemoryStore
 from tests.notify.world import Scripted, World, erring, failing, passing, skipped
 from tests.report.reading import contents
 from tests.support import NOW
@@ -38,6 +39,13 @@ def test_old_runs_are_thinned_without_hiding_a_failure():
     assert len(trends.frames) == 96 + 29 * 6
     assert values(trends, 0)[:2] == [3, 31]
     assert values(trends, 0)[-96:] == list(range(29 * 96, 30 * 96))
+
+
+def test_thinning_keeps_the_one_value_of_a_night_among_empty_windows():
+    trends = Trends()
+    for run in range(200):
+        trends.add(NOW + run * STEP, [point("t", 7) if run == 3 else point("t", None, "SKIPPED")])
+    assert values(trends, 0)[0] == 7
 
 
 def test_a_slot_is_reused_only_once_its_series_has_left_every_frame():
@@ -69,6 +77,7 @@ def test_a_build_reads_only_new_runs_and_none_is_made_for_nothing(laptop, monkey
 
 def test_catching_up_reads_few_results_and_gives_the_same_charts(tmp_path, monkeypatch):
     monkeypatch.setattr(Scripted, "bundle", "lake")
+    monkeypatch.setattr("tests.notify.world.LocalStore", lambda folder: MemoryStore())
     world, chance, states = World(tmp_path), random.Random(1), dict.fromkeys("abc", passing)
 
     def brought_up_to_date(digest):

@@ -69,8 +69,6 @@ class Digest(Struct, omit_defaults=True):
     def add(self, entry: Entry, points: Iterable[Point], tables: Mapping[str, int]) -> None:
         """`tables` says how many of the unit's tables each team has."""
         self.number = entry.number
-        of_checks = (point for point in points if point.check_type != WHOLE_UNIT)
-        self.trends.add(entry.time, of_checks, entry.next_run, entry.is_partial)
         self.weeks.add(entry, tables)
         if entry.closed:
             self.closed = [*self.closed, *entry.closed][-MAX_CLOSED:]
@@ -83,6 +81,9 @@ class Digest(Struct, omit_defaults=True):
             day = self.usage.setdefault(entry.time.date(), Day())
             day.runs += 1
             day.add(entry.usage)
+        # Last, so that a damaged file of results costs only its points.
+        of_checks = (point for point in points if point.check_type != WHOLE_UNIT)
+        self.trends.add(entry.time, of_checks, entry.next_run, entry.is_partial)
 
     def forget(self, now: datetime) -> None:
         before = now - SPAN

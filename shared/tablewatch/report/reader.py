@@ -63,6 +63,7 @@ def _hides(later: Entry, earlier: Entry, runs_since: int) -> bool:
     return (
         will_be_joined(earlier.time, later.time, runs_since)
         and not (earlier.streaks or later.is_partial or blocking_incident(later))
+        and later.statuses.get(Status.SKIPPED, 0) <= earlier.statuses.get(Status.SKIPPED, 0)
         and _failing(earlier) <= _failing(later)
     )
 

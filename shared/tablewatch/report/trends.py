@@ -20,7 +20,9 @@ from tablewatch.model.findings import Key
 # value is about, and the time of the run where that is not the frame's.
 _COLUMNS = 6
 _RUN_TIME = 5
-_ABSENT, _FAILED, _ERROR = b" FE"
+_ABSENT = ord(" ")
+_WEIGHTS = dict(zip(b" SWLPEF", (0, 1, 1, 1, 2, 3, 4), strict=True))
+"""How much a status says."""
 
 # Up to so many series: how many runs are kept one by one, and the hours that older frames span.
 # That keeps the page to a few megabytes at any size.
@@ -171,10 +173,10 @@ def _in_one_span(earlier: datetime, later: datetime, hours: int) -> bool:
 
 
 def _joined(earlier: Frame, later: Frame) -> Frame:
-    """The later points, except where there is none or that would hide a failure."""
+    """The later points, except where an earlier one says more, as a failure does."""
     (old_numbers, old), (numbers, statuses) = _unpacked(earlier), _unpacked(later)
     for slot, (before, after) in enumerate(zip(old, statuses, strict=False)):
-        if before != after != _FAILED and (before in (_FAILED, _ERROR) or after == _ABSENT):
+        if _WEIGHTS[before] > _WEIGHTS[after]:
             start = slot * _COLUMNS
             statuses[slot] = before
             numbers[start : start + _COLUMNS] = old_numbers[start : start + _COLUMNS]

@@ -38,5 +38,11 @@ function outdated() {
 
 export function footer() {
   const ago = !isAtBuild() && [", ", age(report.built), " ago"];
-  return h("footer", `Built ${moment(report.built)}`, ago, ". Press / to search.");
+  return h(
+    "footer",
+    `Built ${moment(report.built)}`,
+    ago,
+    ". ",
+    h("span.roomy", "Press / to search."),
+  );
 }

@@ -39,7 +39,7 @@ export function incidentChart(incident) {
       .filter((time) => time > ended)
       .slice(0, RUNS_AROUND_INCIDENT / 3)
       .at(-1) ?? ended;
-  return chart(check, Math.min(before, opened - 2 * (ended - opened)), after, incident);
+  return chart(check, Math.min(before, opened - (ended - opened)), after, incident);
 }
 
 function chart(check, from, to, incident) {
@@ -89,8 +89,9 @@ function pointToRead(points, incident) {
 function ofRuns(check, points, when = moment) {
   const inMinutes = check.metric?.endsWith("_minutes");
   const asDuration = (minutes) => `${minutes < 0 ? "-" : ""}${duration(Math.abs(minutes) * 60)}`;
-  const amount = inMinutes ? asDuration : figure;
-  const metric = plain((check.metric ?? "value").replace(/_minutes$/, ""));
+  const sign = check.metric?.endsWith("_pct") ? "%" : "";
+  const amount = inMinutes ? asDuration : (number) => figure(number) + sign;
+  const metric = plain((check.metric ?? "value").replace(/_(minutes|pct)$/, ""));
   const describe = ({ time, status, value, limit, low, high }) =>
     [
       when(time),
@@ -104,7 +105,9 @@ function ofRuns(check, points, when = moment) {
   // Where there is a range, the limit is merely its nearer end.
   const withoutLimit = (point) =>
     (point.low ?? point.high) === null ? point : { ...point, limit: null };
-  const axis = inMinutes ? { format: asDuration, steps: MINUTE_STEPS } : { format: shortFigure };
+  const axis = inMinutes
+    ? { format: asDuration, steps: MINUTE_STEPS }
+    : { format: (number) => shortFigure(number) + sign };
   return { points: points.map(withoutLimit), describe, ...axis };
 }
 

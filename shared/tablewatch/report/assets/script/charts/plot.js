@@ -97,11 +97,17 @@ function series({ points, isScatter }) {
     dash,
     points: { show: points.length === 1, size: 4 },
   });
+  // A line cannot show a value between two gaps, such as a nightly table's between empty windows.
+  const hasValue = (index) => points[index]?.value != null;
+  const all = [...points.keys()].filter(hasValue);
+  const alone = all.filter((index) => !hasValue(index - 1) && !hasValue(index + 1));
+  const dotted = isScatter || all.length < FEW_POINTS ? all : alone;
   const value = {
     stroke: () => colour("accent"),
     width: isScatter ? 0 : 1.5,
     points: {
-      show: isScatter || points.length < FEW_POINTS,
+      show: true,
+      filter: () => dotted,
       size: isScatter ? 7 : 5,
       fill: () => colour("accent"),
     },

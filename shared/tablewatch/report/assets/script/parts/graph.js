@@ -61,11 +61,16 @@ function drawLines(graph, lines, nodes) {
       if (!nodes.has(next)) continue;
       const path = document.createElementNS(SVG, "path");
       path.setAttribute("d", curve(from, nodes.get(next), isAcross));
-      path.classList.toggle("troubled", Boolean(table.open.length && next.open?.length));
+      path.classList.toggle("troubled", sharesCause(table, next));
       paths.push(path);
     }
   }
   lines.replaceChildren(...paths);
+}
+
+function sharesCause(table, next) {
+  const roots = new Set(table.open.map((incident) => incident.root ?? incident));
+  return Boolean(next.open?.some(({ root }) => roots.has(root)));
 }
 
 function curve(from, to, isAcross) {

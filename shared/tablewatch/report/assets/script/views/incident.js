@@ -52,7 +52,7 @@ export function incidentView(id) {
       rows("Likely cause", causes, openRow),
       rows("Likely explains", [...incident.effects].sort(byUrgency), openRow),
       incident.blocks && !ended && rows("Not being checked", incident.units, unitRow),
-      table && lineageSection(table),
+      table && !ended && lineageSection(table),
       rows("dbt runs", runs, runRow),
       rows(
         "Other incidents of this check",
