@@ -6,9 +6,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 from hashlib import sha1
 
-from msgspec import Struct
-from msgspec.structs import replace
-
 from tablewatch.aws import explained
 from tablewatch.lambdas.telemetry import logger
 from tablewatch.model.errors import Failure
@@ -21,14 +18,8 @@ _MAX_CAUSE = 4000
 _CLEARS_AFTER = timedelta(minutes=30)
 """Every tick tries again what has failed. This is two of the longest ticks."""
 _OPEN = "open/"
-
-
-class _OpenAlarm(Struct):
-    title: str
-    troubles: list[str]
-    """The names of the records that say when each of its causes was last raised."""
-    quiet_since: float | None = None
-    """The first tick since it was last met. Time without ticks shows nothing."""
+"""Before a title, names the record of an alarm that has yet to clear. It holds the time of the
+first tick since the trouble was last met, or 0, because time without ticks shows nothing."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +42,7 @@ class Alarms:
         with suppress(Conflict):
             self._sound(name, title, cause, unit, repeats)
             if clears and self.topic:
-                self._open.update(_OPEN + _name(title), lambda old: _met(old, title, name))
+                self._times.update(_OPEN + title, lambda old: 0.0)
 
     def ensure(self, title: str, cause: str, unit: object = None) -> None:
         """For trouble that is met only once. Raises `Failure` unless these very words went out."""
@@ -59,49 +50,44 @@ class Alarms:
 
     def keep_open(self, title: str) -> None:
         """The trouble is still there, though this sighting would not raise its alarm."""
-        name = _OPEN + _name(title)
         with suppress(Conflict):
-            if (stored := self._open.get(name)) and stored.value.quiet_since:
-                self._open.put(name, replace(stored.value, quiet_since=None), stored)
+            if (quiet_since := self._times.get(_OPEN + title)) and quiet_since.value:
+                self._times.put(_OPEN + title, 0.0, quiet_since)
 
     def clear_quiet(self) -> None:
         """For each tick of one function. What fails here is done by a later tick."""
         with suppress(Failure):
-            for name in self._open.scan(_OPEN) if self.topic else ():
+            for name in self._times.scan(_OPEN) if self.topic else ():
                 with self.store.lease(f"alarm/{name}", 60):
                     self._clear_if_quiet(name)
 
     @property
-    def _open(self) -> Documents[_OpenAlarm]:
-        return Documents(self.store, "alarm", _OpenAlarm, disposable=True)
-
-    @property
-    def _sounded(self) -> Documents[float]:
+    def _times(self) -> Documents[float]:
         return Documents(self.store, "alarm", float, disposable=True)
 
     def _clear_if_quiet(self, name: str) -> None:
-        if not (stored := self._open.get(name)):
+        if not (quiet_since := self._times.get(name)):
             return
-        alarm, now = stored.value, self.store.clock()
-        if not alarm.quiet_since or alarm.quiet_since > now:
-            self._open.put(name, replace(alarm, quiet_since=now), stored)
-        elif now - alarm.quiet_since >= _CLEARS_AFTER.total_seconds():
-            for trouble in alarm.troubles:  # if it comes back, that is news at once
-                self._sounded.delete(trouble)
+        title, now = name.removeprefix(_OPEN), self.store.clock()
+        if not 0 < quiet_since.value <= now:
+            self._times.put(name, now, quiet_since)
+        elif now - quiet_since.value >= _CLEARS_AFTER.total_seconds():
+            for raised in self._times.scan(_digest(title)):  # if it comes back, that is news
+                self._times.delete(raised)
             quiet = f"It has not happened again for {duration(_CLEARS_AFTER)}."
-            self._publish(f"cleared: {alarm.title}", [quiet])
-            self._open.delete(name, stored)
+            self._publish(f"cleared: {title}", [quiet])
+            self.store.delete("alarm", name, quiet_since.version)
 
     def _sound(self, name: str, title: str, cause: str, unit: object, last_line: str) -> None:
         logger.warning(title, cause=cause, unit=unit and str(unit))
         if not self.topic:
             return
         with self.store.lease(f"alarm/{name}", 60):
-            last, now = self._sounded.get(name), self.store.clock()
+            last, now = self._times.get(name), self.store.clock()
             if not last or abs(now - last.value) >= self.repeat.total_seconds():
                 lines = [f"Cause: {cause[:_MAX_CAUSE]}", *([f"Met by: {unit}"] if unit else [])]
                 self._publish(title, [*lines, "", last_line])
-                self._sounded.put(name, now, last)
+                self._times.put(name, now, last)
 
     def _publish(self, title: str, lines: list[str]) -> None:
         assert self.topic
@@ -111,9 +97,10 @@ class Alarms:
             publish_paced(self.store, self.topic, Subject=subject(title), Message=text)
 
 
-def _met(alarm: _OpenAlarm | None, title: str, trouble: str) -> _OpenAlarm:
-    return _OpenAlarm(title, sorted({trouble, *(alarm.troubles if alarm else ())}))
+def _name(title: str, cause: str) -> str:
+    """Of the record that says when this was last raised."""
+    return _digest(title) + _digest(cause)
 
 
-def _name(*parts: str) -> str:
-    return sha1("\n".join(parts).encode()).hexdigest()
+def _digest(text: str) -> str:
+    return sha1(text.encode()).hexdigest()[:20]
