@@ -47,10 +47,14 @@ def turns_between_error_and_failure(case):
             for message in case.messages(to)
             for line in message["lines"]
         }
-        owed = (
-            t for t in case.truth.turns if case.routed(to, t.table) and t.state in (FAILURE, ERROR)
-        )
-        if lost := [t[:3] for t in owed if t[:3] not in told and not case.may_be_unheard(t)]:
+        lost, last_told = [], {}
+        for turn in (turn for turn in case.truth.turns if case.routed(to, turn.table)):
+            if turn.state not in (FAILURE, ERROR) or turn[:3] in told:
+                last_told[turn.table] = turn.state
+            # If a silence hid the turn before, this one returns to what was last told.
+            elif not case.may_be_unheard(turn) and last_told.get(turn.table) != turn.state:
+                lost.append(turn[:3])
+        if lost:
             yield f"lost alert for {to}", lost
 
 
