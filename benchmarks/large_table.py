@@ -54,7 +54,8 @@ def main() -> None:
         contextlib.chdir(folder),
     ):
         server.load(
-            "CREATE SCHEMA shop; CREATE TABLE shop.customers AS SELECT generate_series(0, 99) AS id;"
+            "CREATE SCHEMA shop;"
+            "CREATE TABLE shop.customers AS SELECT generate_series(0, 99) AS id;"
             "CREATE UNLOGGED TABLE shop.orders"
             " (id bigint, customer int, amount numeric, status text, loaded_at timestamp);"
             f"{insert(0, rows, START, 0.9)}; CREATE INDEX ON shop.orders (loaded_at); ANALYZE"
