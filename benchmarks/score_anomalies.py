@@ -126,7 +126,9 @@ def tablewatch(series: Series) -> set[int]:
     if done.returncode not in (0, 1):
         sys.exit(f"backtest exited {done.returncode}: {done.stderr.decode()[-150:]}")
     results = json.loads(done.stdout)["results"]
-    return {hour(r["check_timestamp"]) - 1 for r in results if r["status"] == "FAILED"}
+    failed = (r for r in results if r["status"] == "FAILED")
+    alerting = (r for r in failed if not json.loads(r["details"]).get("lingering"))
+    return {hour(r["check_timestamp"]) - 1 for r in alerting}
 
 
 def score(name: str, detect: Callable[[Series], set[int]], data: list[Series]) -> float:

@@ -192,3 +192,55 @@ def test_a_missed_load_recovers_with_the_next_load_and_not_with_the_next_idle_ho
     laptop.sql(f"DELETE FROM silver.events WHERE hour(ts) <> 11 OR {LAST_HOUR}")
     runs = [laptop.check(suite(), minutes=60 * hours) for hours in (0, 1, 24)]
     assert [ran.kinds for ran in runs] == [["failure"], [], ["resolved"]]
+
+
+def daily(laptop, value="100 + hash(day) % 5", days=60):
+    """A hundred rows for each date, from 40 days before now. Each is loaded the morning after."""
+    laptop.sql(f"""
+        CREATE TABLE loads AS
+        SELECT DATE '2026-03-10' + day::INT AS ts, ({value})::DOUBLE AS amount, day
+        FROM range(-40, {days}) AS d(day), range(100) AS r(n);
+        CREATE TABLE silver.events AS FROM loads WHERE day < -1
+    """)
+
+    def run(day):
+        laptop.sql(f"INSERT INTO silver.events FROM loads WHERE day = {day - 1}")
+        return laptop.check(minutes=day * 1440)
+
+    return run
+
+
+def test_a_date_that_is_loaded_the_next_morning_is_one_day_in_the_history_too(laptop):
+    run = daily(laptop)
+    laptop.write("suite.yml", suite(every="1d", window=1440))
+    result = run(0).result("anomaly")
+    assert (result["metric_value"], result["details"]["expected"]) == (100, 100)
+    assert "dated 2026-03-09" in result["details"]["summary"]
+
+
+def test_a_lasting_error_lingers_and_lapses_but_never_recovers(laptop):
+    run = daily(laptop, "(100 + hash(day) % 5) * CASE WHEN day >= 0 THEN 100 ELSE 1 END")
+    laptop.write("suite.yml", suite("anomaly: {metric: avg, column: amount}", "1d", 1440))
+    titles = [(day, m["title"]) for day in range(23) for m in run(day).messages]
+    told = [(day, title.split(" (")[0][6:]) for day, title in titles if "reminder" not in title]
+    assert told == [
+        (1, "Anomalies: silver.events failing"),
+        (4, "Anomalies: silver.events still failing, and lingering"),
+        (18, "anomaly lapsed for silver.events"),
+    ]
+
+
+def test_an_accepted_level_is_the_normal_one(laptop):
+    run = daily(laptop, "(100 + hash(day) % 5) * CASE WHEN day BETWEEN 0 AND 6 THEN 3 ELSE 1 END")
+    laptop.write("suite.yml", suite("anomaly: {metric: avg, column: amount}", "1d", 1440))
+    assert [run(day).kinds for day in (0, 1)] == [[], ["failure"]]
+    laptop.run("accept", "suite.yml", "--check", "anomaly")
+    assert [run(day).kinds for day in range(2, 9)] == [["resolved"], *[[]] * 5, ["failure"]]
+
+
+def test_a_restless_null_rate_still_has_a_ceiling(laptop):
+    run = daily(
+        laptop, "CASE WHEN n >= CASE WHEN day = 0 THEN 60 ELSE hash(day) % 8 END THEN 1 END"
+    )
+    laptop.write("suite.yml", suite("anomaly: {metric: null_pct, column: amount}", "1d", 1440))
+    assert [run(day).kinds for day in (0, 1)] == [[], ["failure"]]

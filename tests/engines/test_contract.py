@@ -105,7 +105,7 @@ KIND_CASES = {
 
 
 def test_every_kind_passes_and_fails_alike(engine, site):
-    assert {*KIND_CASES, "anomaly"} == set(KINDS.classes)
+    assert {*KIND_CASES, "anomaly", "cadence", "volume", "drift"} == set(KINDS.classes)
     engine.create("silver.orders", ORDERS, ORDER_ROWS)
     engine.create("silver.customers", {"id": "int"}, [(10,), (11,), (11,), (None,)])
     raw = {"bronze_processed_timestamp": "timestamptz", "id": "int"}

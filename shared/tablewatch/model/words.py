@@ -43,6 +43,10 @@ def figure(value: "float | Decimal | Fraction", limit: "float | Fraction | None"
     return repr(float(value))
 
 
+def about(value: float, digits: int = 2) -> str:
+    return figure(float(f"{value:.{digits}g}"))
+
+
 def duration(span: timedelta) -> str:
     minutes, seconds = divmod(round(span.total_seconds()), 60)
     hours, minutes = divmod(minutes, 60)

@@ -83,6 +83,8 @@ class Version(NamedTuple):
     rows: int | None = None
     """How many rows it has, or about how many."""
     rows_are_exact: bool = False
+    is_shared: bool = False
+    """Whether the token also differs when only other tables do."""
 
 
 class Shortcuts(Protocol):

@@ -66,7 +66,7 @@ class DuckDB(Warehouse[DuckDBOptions]):
         def version(row: Row) -> Version:
             if row[5] is None:
                 return Version(why_unknown="it is a view, which may read files")
-            return Version(token, proof=token, rows=row[5])
+            return Version(token, proof=token, rows=row[5], is_shared=True)
 
         return self.dialect.tables(rows, version)
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from tablewatch.checks.engine.check_run import CheckRun
 
 _ONLY_ABOUT_ALERTING = {
-    *("name", "severity", "patience", "active_days", "active_hours"),
+    *("name", "severity", "patience", "active_days", "active_hours", "holidays"),
     *("samples", "tolerance", "max_segments", "critical"),
 }
 
@@ -59,6 +59,10 @@ class Check(Timing):
     shorthand: ClassVar[str | None] = None
     """The option that `kind: value` sets."""
     has_segments: ClassVar[bool] = True
+    follows_holidays: ClassVar[bool] = False
+    """Whether it takes `holidays` from its table or suite. A bad row is bad on any day."""
+    observes_when_inactive: ClassVar[bool] = False
+    """Whether it must see the table on every run, although it then gives no verdict."""
     limits: ClassVar[tuple[str, ...]] = ()
     """The options that `critical` can set. They change the verdict, but not what is measured."""
 
@@ -120,6 +124,11 @@ class Check(Timing):
         if not self.where:
             return target
         return target.where(readonly.expression(self.where, target.warehouse.dialect))
+
+    def timing(self, inherited: Timing | None) -> Timing | None:
+        if inherited and inherited.holidays and not self.follows_holidays:
+            inherited = inherited.model_copy(update={"holidays": None})
+        return self.over(inherited)
 
     def require_valid(self) -> None:
         """Raises ValueError for options that do not go together."""

@@ -17,7 +17,6 @@ from tablewatch.model.incidents import Incident
 OLDER_ROWS, MISSING_COLUMNS = SIDE_ERRORS = ("older rows", "missing columns")
 """What an error can be about and yet leave the check's verdict standing."""
 
-_INACTIVE = "outside its active days and hours"
 _NO_PAST = "it needs a past to compare with, and this run has no state"
 
 
@@ -117,8 +116,9 @@ class CheckRun:
 
     def _verdicts(self) -> Steps[Verdicts]:
         target, stored = self.target, self.stored
-        if self.timing and not self.timing.is_active(self.now.astimezone(target.local_zone)):
-            return {None: Verdict(Status.SKIPPED, _INACTIVE)}
+        why_inactive = self._why_inactive()
+        if why_inactive and not self.check.observes_when_inactive:
+            return {None: Verdict(Status.SKIPPED, why_inactive)}
         if not target.context.has_state:
             if self.check.needs_state:
                 return {None: Verdict(Status.SKIPPED, _NO_PAST)}
@@ -139,7 +139,19 @@ class CheckRun:
             stored.hold(self._state)
         self.has_judged = True
         stored.rule, stored.by = self.check.rule_digest, self.check.by
+        if why_inactive and not verdicts[None].ending:
+            return {None: Verdict(Status.SKIPPED, why_inactive)}
         return verdicts
+
+    def _why_inactive(self) -> str | None:
+        if not (timing := self.timing):
+            return None
+        local = self.now.astimezone(self.target.local_zone)
+        # A window that is mostly a holiday's is that holiday's, though it ends on the next day.
+        earlier = self.target.window_length / 2 * (not self.check.observes_when_inactive)
+        if any(timing.is_holiday(time.date()) for time in (local, local - earlier)):
+            return "it is a holiday"
+        return None if timing.is_active(local) else "outside its active days and hours"
 
     def _fingerprint(self) -> tuple[str | None, str | None]:
         """What must be the same for the check to be skipped, and what would prove that it is."""

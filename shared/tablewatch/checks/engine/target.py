@@ -93,8 +93,15 @@ class RunContext:
     replay: bool = False
     """True in a backtest, where rows are only ever added, and in the order of their times."""
     histories_left: float = field(default_factory=lambda: HISTORIES_IN_A_RUN)
-    """How many more checks may read their past, which bounds a large suite's first runs."""
+    """How many more tables may have their past read, which bounds a large suite's first runs."""
+    _pasts_read: set[str] = field(default_factory=set)
     tables: TableFinder = field(init=False)
+
+    def may_read_past(self, target: "Target") -> bool:
+        if target.table.sql not in self._pasts_read and self.histories_left > 0:
+            self._pasts_read.add(target.table.sql)
+            self.histories_left -= 1
+        return target.table.sql in self._pasts_read
 
     @property
     def has_time_left(self) -> bool:

@@ -140,6 +140,13 @@ class TimeColumn(NamedTuple):
             sql = f"({sql} - MOD({sql}, 1000))"  # a float would round it, sometimes upwards
         return f"({dialect.double(sql)} / {self.per_second})"
 
+    @property
+    def day_sql(self) -> str:
+        """SQL for a row's day, for a person to group by. An epoch's is a number."""
+        if self.form is Form.EPOCH:
+            return f"FLOOR({self.seconds()} / 86400)"
+        return self.value.sql if self.is_date else f"CAST({self.value.sql} AS DATE)"
+
     def instant_seconds(self, first_year: int, last_year: int) -> str:
         """SQL for a row's instant in those years, in seconds since 1970."""
         reading = self.dialect.double(self.seconds())

@@ -7,6 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from tablewatch.checks.engine.holidays import holidays_named
 from tablewatch.config.decoding import Section
 from tablewatch.config.fields import listed
 
@@ -27,46 +28,55 @@ class Timing(Section):
     """The days on which to check, such as mon-fri."""
     active_hours: str | None = None
     """The hours in which to check, such as 08:00-18:00."""
+    holidays: Days | None = None
+    """Days that are neither judged nor learnt from: dates, or a country's code such as US."""
 
     @model_validator(mode="after")
     def _check_timing(self) -> Self:
         for text in listed(self.active_days):
             _days(text)
+        for text in listed(self.holidays):
+            holidays_named(text)
         if self.active_hours is not None:
             _hours(self.active_hours)
         return self
 
     def over(self, inherited: "Timing | None") -> "Timing | None":
         """Its values, and the inherited ones where it has none. None when neither has any."""
-        if not (self.patience or self.active_days or self.active_hours):
+        if not (self.patience or self.active_days or self.active_hours or self.holidays):
             return inherited
         inherited = inherited or Timing()
         return Timing(
             patience=self.patience or inherited.patience,
             active_days=self.active_days or inherited.active_days,
             active_hours=self.active_hours or inherited.active_hours,
+            holidays=self.holidays or inherited.holidays,
         )
 
     def is_active(self, local: datetime) -> bool:
         """Hours that run past midnight belong to the day on which they began."""
         start, length = _hours(self.active_hours or "00:00-24:00")
         since = local.replace(tzinfo=None) - timedelta(minutes=start)
+        return self.is_active_on(since.date()) and since.hour * 60 + since.minute < length
+
+    def is_active_on(self, day: date) -> bool:
         days = listed(self.active_days or "all")
-        on_day = any(since.weekday() in _days(text) for text in days)
-        return on_day and since.hour * 60 + since.minute < length
+        return any(day.weekday() in _days(text) for text in days) and not self.is_holiday(day)
+
+    def is_holiday(self, day: date) -> bool:
+        return any(day in holidays_named(text) for text in listed(self.holidays))
 
     def active_time(self, start: datetime, end: datetime, zone: tzinfo) -> timedelta:
         """How much of the time between two instants falls on its days and in its hours."""
-        if not (self.active_days or self.active_hours):
+        if not (self.active_days or self.active_hours or self.holidays):
             return end - start
         minute, length = _hours(self.active_hours or "00:00-24:00")
-        days = {day for text in listed(self.active_days or "all") for day in _days(text)}
         first, last = (instant.astimezone(zone).date() for instant in (start, end))
         total = timedelta()
         for number in range(
             max(first.toordinal() - 1, last.toordinal() - 3660), last.toordinal() + 1
         ):
-            if (day := date.fromordinal(number)).weekday() in days:
+            if self.is_active_on(day := date.fromordinal(number)):
                 opens = datetime.combine(day, time(), zone) + timedelta(minutes=minute)
                 closes = (opens + timedelta(minutes=length)).astimezone(UTC)
                 total += max(min(closes, end) - max(opens.astimezone(UTC), start), timedelta())

@@ -109,11 +109,13 @@ class WindowCheck(Check):
             state.through = state.through and min(state.through, run.now)
         if time and self.is_rate:
             return (yield from self._since_last_verdict(run, measurements, time))
-        start = target.window_start
-        windows = yield from self._measure(run, measurements, start, run.now)
-        return self._finished(
-            run, (yield from self.judge_all(run, windows)), time and start, run.now
-        )
+        start, end = yield from self.span(run, time)
+        windows = yield from self._measure(run, measurements, start, end)
+        return self._finished(run, (yield from self.judge_all(run, windows)), time and start, end)
+
+    def span(self, run: CheckRun, time: TimeColumn | None) -> Steps[tuple[datetime, datetime]]:
+        yield from ()
+        return run.target.window_start, run.now
 
     def _since_last_verdict(
         self, run: CheckRun, measurements: list[Measurement], time: TimeColumn
@@ -172,6 +174,9 @@ class WindowCheck(Check):
         if periods and periods[0]:
             is_plain = start == target.window_start and end == run.now
             scope = target.in_the_window if is_plain else f"since {moment(start)}"
+            if periods[0].time.is_date and not is_plain:
+                days = (time.astimezone(periods[0].time.zone).date() for time in (start, end))
+                scope = "dated " + " to ".join(dict.fromkeys(map(str, days)))
         nothing = {name: v for question in questions for name, v in question.of_no_rows.items()}
         segments: list[str | None] = [None]
         if self.by:

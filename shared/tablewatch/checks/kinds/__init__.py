@@ -11,6 +11,8 @@ KINDS = Plugins[Check](
     {
         "accepted_values": "accepted_values.AcceptedValues",
         "anomaly": "anomaly.Anomaly",
+        "cadence": "cadence.Cadence",
+        "drift": "drift.Drift",
         "expression": "expression.Expression",
         "freshness": "freshness.Freshness",
         "latency": "latency.Latency",
@@ -26,6 +28,7 @@ KINDS = Plugins[Check](
         "sql": "sql.Query",
         "threshold": "threshold.Threshold",
         "unique": "unique.Unique",
+        "volume": "volume.Volume",
     },
 )
 

@@ -32,6 +32,7 @@ class Freshness(Check):
     metric_name = "age_minutes"
     usual_severity = Severity.CRITICAL
     shorthand = "max_minutes"
+    follows_holidays = True
     limits = ("max_minutes",)
 
     max_minutes: Minutes

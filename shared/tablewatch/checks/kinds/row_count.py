@@ -20,6 +20,7 @@ class RowCount(WindowCheck):
     metric_name = "row_count"
     usual_severity = Severity.CRITICAL
     shorthand = "min"
+    follows_holidays = True
     limits = ("min", "max")
 
     min: Annotated[int, Field(ge=0)] | None = None

@@ -19,6 +19,7 @@ _CORRUPT_MARKERS = ("_corrupt_record", "_rescued_data")
 class LayerRowCount(WindowCheck):
     metric_name = "row_count"
     usual_severity = Severity.CRITICAL
+    follows_holidays = True
 
     layer: str
 

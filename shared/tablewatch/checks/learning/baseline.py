@@ -86,6 +86,17 @@ class Baseline:
         high = max(value + least, spread.square(spread.root(value) + width * up))
         return Expected(value, low, high)
 
+    def rescale(self, ratio: float, offset: float) -> None:
+        """Moves all of its past to a new level."""
+        self._values = array("f", [value * ratio + offset for value in self._values])
+        scale = math.sqrt(abs(ratio))
+        bands = round(spread.band_of(ratio)) if ratio else 0
+        self._errors = [spread.scaled(errors, scale, bands) for errors in self._errors]
+        self._levels, self._usual, self._reach = [], None, {}
+
+    def highest(self) -> float:
+        return max(_known(self._values[: -self._slots]), default=math.inf)
+
     def __bytes__(self) -> bytes:
         sizes = len(self._values), len(self._levels)
         return b"".join(

@@ -44,6 +44,11 @@ def band_of(expected: float) -> int:
     return round(_BANDS_PER_DOUBLING * math.log2(abs(expected))) if expected else _ZERO_BAND
 
 
+def scaled(errors: Errors, scale: float, bands: int) -> Errors:
+    band = errors.band + bands * (errors.band != _ZERO_BAND)
+    return Errors(errors.day, band, errors.points, *(error * scale for error in errors[3:]))
+
+
 def summarise(day: int, pairs: Iterable[tuple[float, float]]) -> list[Errors]:
     """Condense a day of (expected, actual) pairs."""
     bands = defaultdict(list)
@@ -97,7 +102,7 @@ def _alike(history: list[Errors], band: int) -> list[Errors]:
         if errors.band < band - 1:
             # Noise may grow in step with the value, so what smaller values lend is scaled up.
             scale = _scale(errors.band, band - 1)
-            errors = Errors(*errors[:3], *(error * scale for error in errors[3:]))
+            errors = scaled(errors, scale, 0)
         alike.append(errors)
     return alike
 

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from tablewatch.checks.engine.check import Verdict, Verdicts, no_rows, passed
 from tablewatch.checks.engine.check_run import CheckRun
+from tablewatch.checks.engine.concentration import Fault, add_concentration
 from tablewatch.checks.engine.limits import Tolerance, read_row_tolerance
 from tablewatch.checks.engine.scans import ROWS, GroupKey, Question, Scan, Steps, Values, ask
 from tablewatch.checks.engine.statements import from_clause
@@ -133,7 +134,7 @@ class Counting(WindowCheck):
         self, run: CheckRun, segment: str | None, verdict: Verdict, rows: Scan, is_new: bool
     ) -> Steps[None]:
         """Adds to a failure the SQL that lists its rows, and any samples of them."""
-        target, names = run.target, listed(self.samples)
+        target = run.target
         if segment is not None and self.by:
             key = target.segment_key(self.by).sql
             rows = rows.where(f"{key} = {target.warehouse.dialect.literal(segment)}")
@@ -143,6 +144,17 @@ class Counting(WindowCheck):
         else:
             verdict.notes = (sql,)
             verdict.details["failing_rows_sql"] = sql
+        yield from self._add_samples(run, segment, verdict, rows, is_new)
+        yield from add_concentration(run, segment, verdict, lambda: self.fault(target, rows))
+
+    def fault(self, target: Target, rows: Scan) -> Fault | None:
+        """None where the bad rows need not have the table's columns."""
+        return None
+
+    def _add_samples(
+        self, run: CheckRun, segment: str | None, verdict: Verdict, rows: Scan, is_new: bool
+    ) -> Steps[None]:
+        target, names = run.target, listed(self.samples)
         if not names or target.context.replay:
             return
         if (earlier := run.failure(segment)) and (run.unchanged or not is_new):

@@ -1,5 +1,6 @@
 """A rule that each row keeps or breaks."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Annotated, ClassVar, NamedTuple
@@ -8,6 +9,7 @@ from pydantic import Field
 
 from tablewatch.checks.engine.check import Verdict, Verdicts
 from tablewatch.checks.engine.check_run import MISSING_COLUMNS, CheckRun
+from tablewatch.checks.engine.concentration import Fault
 from tablewatch.checks.engine.scans import ROWS, Aggregate, Scan, Steps, count_if, together
 from tablewatch.checks.engine.target import Target
 from tablewatch.checks.engine.time_column import Period, TimeColumn
@@ -88,6 +90,11 @@ class RowRule(Counting):
     ) -> Scan:
         """The rows to show a person."""
         return target.rows(period).joined(*violation.joins).where(f"({violation.condition})")
+
+    def fault(self, target: Target, rows: Scan) -> Fault | None:
+        named = [*re.findall(r"\w+", self.subject), *self.subject.split(", ")]
+        usual = target.rows(rows.period)
+        return Fault(rows, usual, lambda bad, _: bad["rows"], {}, named, is_bad_rows=True)
 
     def name_parts(self, verdict: Verdict, failing: Sequence[str]) -> None:
         """Says in a failure which parts of the rule are broken."""

@@ -9,7 +9,7 @@ from pydantic import model_validator
 from tablewatch.checks.engine.check import Check
 from tablewatch.checks.engine.time_formats import TimeFormat
 from tablewatch.checks.engine.timing import Timing
-from tablewatch.checks.kinds import decode_check
+from tablewatch.checks.kinds import KINDS, decode_check
 from tablewatch.config.decoding import Section, decode, unknown_word
 from tablewatch.config.fields import Minutes, Name, Percent, Sql, TimeZone, in_environment, listed
 from tablewatch.config.nodes import Node
@@ -18,6 +18,7 @@ from tablewatch.warehouses import readonly
 from tablewatch.warehouses.dialect import Dialect
 
 LAYER_KEY = re.compile(r"(.+)_(tables|null_columns)")
+_AUTO = ("cadence", "volume", "schema")
 _SETTINGS = (
     *("time_column", "time_format", "where"),
     *("corrupt_when", "null_columns", "volume_anomalies", "skip_empty"),
@@ -74,6 +75,8 @@ class SuiteFile(UnitFile, _TableKeys):
     """That column of the results. By default the suite's name."""
     results_table: bool = False
     """Whether to append results to `monitoring.dq_results` in the warehouse."""
+    auto: Name | list[Name] | None = None
+    """Names or globs of the tables that get `cadence`, `volume` and `schema`."""
     tables: dict[str, Node] = {}
     """Settings and checks, by schema.table or glob."""
     exclude: list[Node] = []
@@ -104,6 +107,7 @@ class Rule:
     layer: str | None = None
     timing: Timing | None = None
     upstream: tuple[str, ...] = ()
+    is_auto: bool = False
 
     @property
     def pattern(self) -> str:
@@ -136,10 +140,14 @@ def decode_suite(root: Node) -> tuple[SuiteFile, dict[str, Node]]:
 
 
 def rules_of(
-    suite: SuiteFile, layers: dict[str, Node], environment: str, dialect: Dialect
+    root: Node, suite: SuiteFile, layers: dict[str, Node], environment: str, dialect: Dialect
 ) -> Rules:
     rules, connections = _layer_rules(layers, environment), {}
     known: dict[object, Check] = {}
+    for pattern in listed(suite.auto):
+        checks = [KINDS.named(kind, root)() for kind in _AUTO]
+        names = _split(pattern, root.mapping("a suite")["auto"], environment)
+        rules.append(Rule(*names, {}, Owned(), checks, is_auto=True))
     for pattern, node in suite.tables.items():
         entry = decode(node, TableEntry, f"`{pattern}`")
         settings = _settings(entry, dialect)

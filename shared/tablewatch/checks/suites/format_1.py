@@ -10,18 +10,18 @@ from zlib import crc32
 import msgspec
 
 from tablewatch.checks.engine.check import Check
-from tablewatch.checks.engine.history import ANY_MEANING, NEVER, AnomalyState, StoredHistory
 from tablewatch.checks.engine.state import CheckState, StoredCheck
 from tablewatch.checks.engine.target import TableSettings
 from tablewatch.checks.engine.window_check import WindowCheck
 from tablewatch.checks.kinds.anomaly import Anomaly
+from tablewatch.checks.kinds.anomaly_history import ANY_MEANING, NEVER, AnomalyState, StoredHistory
 from tablewatch.checks.kinds.schema import Schema, SchemaState
 from tablewatch.model.findings import Key
 from tablewatch.model.schedule import Schedule
 from tablewatch.store.formats import reading
 
 _HISTORY = struct.Struct("<Id??")
-_LATER_OPTIONS = {"window_only", "invert", "allow_future", "exact_names", "exact_types"}
+_LATER_OPTIONS = {"holidays", "window_only", "invert", "allow_future", "exact_names", "exact_types"}
 
 
 class _Segments(msgspec.Struct):

@@ -1,5 +1,6 @@
 """Matches a suite's rules with the catalog, to find each table's settings and checks."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,6 +21,11 @@ Sightings = dict[str, list[str]]
 """The tables that each glob has matched. One that then vanishes is an error, not a removal."""
 
 _FEW_SCHEMAS = 6
+_TEMPORARY = re.compile(r"__dbt_(tmp|backup)\d*$", re.IGNORECASE)
+
+
+class Gone(Failure):
+    """About a table that the catalog does not list."""
 
 
 @dataclass
@@ -33,6 +39,12 @@ class Selected:
     def named(self) -> bool:
         """Whether the suite spells it out, rather than matching it with a glob."""
         return not all(is_glob(rule.pattern) for rule in self.rules)
+
+    @property
+    def is_dropped(self) -> bool:
+        """Whether `auto` found it by a glob, and it has gone."""
+        is_auto = any(rule.is_auto for rule in self.rules) and not self.named
+        return is_auto and isinstance(self.table, Gone)
 
     def settings(self, defaults: dict[str, Any], owner: Owner) -> TableSettings:
         schema = self.name.partition(".")[0]
@@ -52,10 +64,14 @@ class Selected:
         return next((rule.layer for rule in self.rules if rule.layer), None)
 
     def checks(self, settings: TableSettings) -> list[Check]:
-        """One that several entries give counts once."""
+        """One that several entries give counts once. A table's own replaces that of `auto`."""
         layer = self.layer
         given = [*(standard_checks(layer, bool(settings.null_columns)) if layer else ())]
-        given += (check for rule in self.rules for check in rule.checks)
+        given += (check for rule in self.rules if not rule.is_auto for check in rule.checks)
+        kinds = {type(check) for check in given}
+        given += (
+            c for rule in self.rules if rule.is_auto for c in rule.checks if type(c) not in kinds
+        )
         checks = list({(type(check), check.options_digest): check for check in given}.values())
         return [*checks, *volume_anomaly(checks)] if settings.volume_anomalies else checks
 
@@ -97,6 +113,11 @@ class Selection:
         selected = self._selected.get(table.sql) or Selected(f"{table.schema}.{table.name}", table)
         return selected.settings(self._defaults, Owner())
 
+    def forget(self, name: str) -> None:
+        self.sightings = {
+            glob: [n for n in names if n != name] for glob, names in self.sightings.items()
+        }
+
     def why_unread(self, name: str) -> Failure | None:
         return self.unread.get(name.partition(".")[0].lower()) or self.unread.get("*")
 
@@ -114,7 +135,7 @@ class Selection:
         except Failure as ambiguous:
             return ambiguous
         hint = "; write schema.table, and set `catalog` on the suite" * (name.count(".") > 1)
-        return table or Failure(f"table `{name}` {missing}{hint}")
+        return table or Gone(f"table `{name}` {missing}{hint}")
 
     def _matches(self, rule: Rule) -> list[tuple[str, Table | Failure]]:
         if not is_glob(rule.pattern):
@@ -130,7 +151,9 @@ class Selection:
             if name not in found and not self._excluded(name):
                 found[name] = self._find(name, gone)
         found = {n: t for n, t in found.items() if not self._is_internal(n.partition(".")[2])}
-        self.sightings[rule.pattern] = sorted(found)
+        if rule.is_auto:
+            found = {name: t for name, t in found.items() if not _TEMPORARY.search(name)}
+        self.sightings[rule.pattern] = sorted({*found, *self.sightings.get(rule.pattern, ())})
         if not found:
             nothing = Failure(f"`{rule.pattern}` matches no table")
             self.idle[rule.pattern] = rule, self.why_unread(rule.pattern) or nothing

@@ -235,8 +235,10 @@ def load(deployment: Deployment, root: Node, usual_name: str) -> Suite | None:
         return None
     named_at = root.mapping("a suite").get("connection", root)
     connection = deployment.connections.find(file.connection, named_at)
-    rules = rules_of(file, layers, environment, connection.engine.dialect)
+    rules = rules_of(root, file, layers, environment, connection.engine.dialect)
     volumes = file.volume_anomalies or any(r.settings.get("volume_anomalies") for r in rules.rules)
     if not any(rule.layer or rule.checks or volumes for rule in rules.rules):
-        raise root.error("the suite checks nothing; add a `<layer>_tables` list, or `checks`")
+        raise root.error(
+            "the suite checks nothing; add `auto`, a `<layer>_tables` list, or `checks`"
+        )
     return Suite(file.name or usual_name, file, rules, connection, deployment)

@@ -13,8 +13,8 @@ from tablewatch.checks.suites.keys import match_stored
 from tablewatch.checks.suites.other_tables import OtherTables
 from tablewatch.checks.suites.selection import Selected, Selection, Sightings, read_catalog
 from tablewatch.model.errors import Failure, Postponed, TransientError
-from tablewatch.model.findings import Finding, Key, Owner, Severity, recovery, unknown
-from tablewatch.model.incidents import Incident
+from tablewatch.model.findings import Ending, Finding, Key, Owner, Severity, recovery, unknown
+from tablewatch.model.incidents import LAPSES_AFTER, Incident
 from tablewatch.model.log import Usage
 from tablewatch.model.units import Retry
 from tablewatch.warehouses.base import Warehouse
@@ -49,10 +49,14 @@ class SuiteRun:
         self.selection = Selection(suite.rules, catalog, sightings or {}, warehouse.is_internal)
         self._tables: list[tuple[Selected, TableSettings, list[Check]]] = []
         self._not_chosen: list[tuple[Selected, TableSettings, list[Check]]] = []
+        self._dropped: dict[str, Owner] = {}
         for selected in self.selection:
             settings = selected.settings(suite.rules.defaults, suite.owner)
             tables = self._tables if selected.name in suite.chosen else self._not_chosen
-            tables.append((selected, settings, selected.checks(settings)))
+            if selected.is_dropped and not self.selection.why_unread(selected.name):
+                self._dropped[selected.name] = settings.owner
+            else:
+                tables.append((selected, settings, selected.checks(settings)))
         # Versions are read first, so that a change during the run shows as one in the next.
         found = [s.table for s, *_ in self._tables if isinstance(s.table, Table)]
         self._versions = within(context.deadline, warehouse, lambda: warehouse.versions(found))
@@ -95,7 +99,7 @@ class SuiteRun:
                 )
                 state.options = check.options_digest
                 run = CheckRun(
-                    key, check, settings.owner, target, state, check.over(settings.timing)
+                    key, check, settings.owner, target, state, check.timing(settings.timing)
                 )
                 if key in open_of and state.by == check.by:
                     run.incidents = open_of[key]
@@ -129,6 +133,9 @@ class SuiteRun:
         """The findings, and the keys of the incidents about what is no longer checked."""
         findings = [finding for run in self.checks for finding in run.findings()]
         findings += self.selection_errors()
+        findings += [
+            self._about_dropped(name) for name in self._dropped if name in self.suite.chosen
+        ]
         unreported = {key for key in self._incidents if key.table in self.suite.chosen}
         unreported.discard(self.suite.whole)
         unreported -= {finding.key for finding in findings} if unreported else set()
@@ -144,7 +151,7 @@ class SuiteRun:
                 key.table in found or key.table in self.selection.sightings
             ):
                 findings.append(recovery(key, "found"))
-            elif (run and not run.has_judged) or self.selection.why_unread(key.table):
+            elif (run and not run.has_judged) or self._is_unread(key.table):
                 continue
             elif key in sides:
                 findings.append(recovery(key, "can be checked again"))
@@ -172,8 +179,23 @@ class SuiteRun:
         usage.tables_waiting = len(waiting)
         return usage
 
+    def _about_dropped(self, name: str) -> Finding:
+        """Tables come and go under `auto`, so it is said once, and not of one being replaced."""
+        key = Key(name, SELECTION)
+        incident = self._incidents.get(key)
+        if incident and self.context.now - incident.opened_at >= LAPSES_AFTER:
+            self.selection.forget(name)
+            finding = recovery(key, "it is still gone, and no longer looked for")
+            finding.ending = Ending.LAPSED
+            return finding
+        failure = Failure(f"table `{name}` no longer exists")
+        finding = unknown(key, failure, Severity.WARNING, self._dropped[name])
+        finding.lingering, finding.patience = True, 2
+        return finding
+
     def _is_unread(self, table: str) -> bool:
-        return table not in self.suite.chosen or bool(self.selection.why_unread(table))
+        is_left_out = table not in self.suite.chosen or table in self._dropped
+        return is_left_out or bool(self.selection.why_unread(table))
 
     def _target(self, table: Table, settings: TableSettings) -> Target:
         return Target(table, settings, self.warehouse, self.context, self._versions[table.sql])

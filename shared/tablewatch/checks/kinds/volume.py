@@ -1,0 +1,103 @@
+from datetime import timedelta
+from math import inf, isfinite
+from typing import Literal
+
+from tablewatch.checks.engine.check import Verdict, passed
+from tablewatch.checks.engine.check_run import CheckRun
+from tablewatch.checks.engine.concentration import Fault, add_concentration
+from tablewatch.checks.engine.levels import WIDTHS
+from tablewatch.checks.engine.scans import Steps
+from tablewatch.checks.learning.minutes import DAY, HOUR, WEEKDAYS, instant_of, reading_of, weekday
+from tablewatch.checks.loads.load_check import LoadCheck, current_state, learning
+from tablewatch.checks.loads.observing import Loads
+from tablewatch.checks.loads.sizing import Comparison, Sizing, Unit, VolumeState
+from tablewatch.model.findings import Status
+from tablewatch.model.words import about, count
+
+
+class Volume(LoadCheck):
+    """Fails when a load, an hour of a feed or the size of a rebuilt table is far from usual."""
+
+    key = "volume"
+    headline = "Unusual volume"
+    metric_name = "row_count"
+    shorthand = "sensitivity"
+
+    sensitivity: Literal["low", "medium", "high"] = "medium"
+    """The range is 1.5, 1 or 0.7 times as wide."""
+
+    def judge_loads(self, run: CheckRun) -> Steps[Verdict]:
+        state = current_state(run, VolumeState)
+        loads = Loads(run, state)
+        if not (yield from loads.observe()):
+            return learning("its past is read in a later run")
+        sizing = Sizing(run, loads, state, WIDTHS[self.sensitivity])
+        if loads.is_unconfirmed and sizing.would_fail():
+            yield from loads.confirm()
+        sizing.judge()
+        if not (latest := state.latest):
+            return _without_a_comparison(loads)
+        verdict = _verdict(run, latest)
+        if verdict.status is Status.FAILED:
+            if state.level.conclude(run, None, verdict):
+                sizing.let_be()
+                return verdict
+            verdict.notes = (loads.rows_by_day_sql(),)
+            yield from add_concentration(run, None, verdict, lambda: _fault(run, loads, latest))
+        return verdict
+
+
+def _without_a_comparison(loads: Loads) -> Verdict:
+    total = loads.state.total
+    if not loads.state.shows_arrival:
+        return learning("it has yet to see a load arrive")
+    if loads.days_known < 8:
+        return learning(f"it knows {count(loads.days_known, 'day')} of loads, and needs a week")
+    if total is None:
+        return Verdict(Status.SKIPPED, "its loads keep no habit, so none has a usual size")
+    summary = f"{count(total, 'row')}; its loads have no usual size, so only a loss of rows fails"
+    return Verdict(Status.PASSED, summary, total)
+
+
+def _verdict(run: CheckRun, latest: Comparison) -> Verdict:
+    rows, size, unit = latest.rows, latest.size, latest.unit
+    least, most = about(size.least), about(size.most)
+    usual = f"about {least}" if least == most else f"{least} to {most}"
+    found, days = count(rows, "row"), f"{WEEKDAYS[weekday(latest.day)]}s"
+    hour = f"{reading_of(latest.start):%H:%M}"
+    summary = {
+        Unit.LOAD: f"{found}; {days} bring {usual}",
+        Unit.HOUR: f"{found} from {hour}; that hour of {days} brings {usual}",
+        Unit.TABLE: f"the table has {found}; it usually has {usual}",
+    }[unit]
+    if latest.holds and rows > size.most * 1.5 and unit is not Unit.TABLE and latest.makes_up:
+        summary += ", and it makes up for rows that were missing"
+    if latest.holds and size.low < size.expected / 4:
+        summary += "; it varies too much for a short load to be noticed"
+    details = {
+        "load": instant_of(latest.time, run.target.local_zone),
+        "expected": round(size.expected),
+        "expected_min": round(size.low),
+        **({"expected_max": round(size.high)} if isfinite(size.high) else {}),
+    }
+    limit = size.high if rows > size.expected and size.high < inf else size.low
+    return Verdict(passed(latest.holds), summary, rows, round(limit), details)
+
+
+def _fault(run: CheckRun, loads: Loads, latest: Comparison) -> Fault | None:
+    """The load's rows, beside those of a week before."""
+    target, time = run.target, loads.time
+    if not time or latest.unit is Unit.TABLE:
+        return None
+    start, end = (
+        instant_of(minute, target.local_zone)
+        for minute in (latest.start, latest.start + (HOUR if latest.unit is Unit.HOUR else DAY))
+    )
+    if loads.state.moved_at is not None:  # its rows carry earlier times than that of their load
+        end = time.instant(loads.state.cursor) + timedelta(hours=1)
+        start = end - timedelta(days=1 - time.is_date)
+    now, before = (
+        target.rows(time.period(time.interval(start - back, end - back)))
+        for back in (timedelta(), timedelta(days=7))
+    )
+    return Fault(now, before, lambda values, usual: values["rows"] - usual["rows"])

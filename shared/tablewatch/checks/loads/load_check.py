@@ -1,0 +1,90 @@
+"""A check that thinks in loads."""
+
+from datetime import date, timedelta
+from typing import Self, TypeVar
+
+from msgspec import field
+from pydantic import model_validator
+
+from tablewatch.checks.engine.check import Check, Verdict, Verdicts
+from tablewatch.checks.engine.check_run import CheckRun
+from tablewatch.checks.engine.levels import Level
+from tablewatch.checks.engine.scans import Steps
+from tablewatch.checks.engine.state import CheckState
+from tablewatch.checks.engine.target import Target
+from tablewatch.checks.learning.minutes import minute_of, reading_of
+from tablewatch.checks.loads.time_search import TimeSearch, candidates
+from tablewatch.model.findings import Ending, Status
+
+
+class LoadCheckState(CheckState):
+    timeline: str = ""
+    search: TimeSearch = field(default_factory=TimeSearch)
+    level: Level = field(default_factory=Level)
+
+
+State = TypeVar("State", bound=LoadCheckState)
+
+
+class LoadCheck(Check):
+    has_segments = False
+    follows_holidays = True
+    observes_when_inactive = True
+
+    @model_validator(mode="after")
+    def _refuse_whole_table(self) -> Self:
+        if self.whole_table:
+            raise ValueError("this kind of check takes no `whole_table`; set `time_column: null`")
+        return self
+
+    @property
+    def needs_state(self) -> bool:
+        return True
+
+    def has_a_past(self, target: Target) -> bool:
+        return bool(candidates(target))
+
+    def why_not_acceptable(self) -> str | None:
+        return None
+
+    def judge_loads(self, run: CheckRun) -> Steps[Verdict]:
+        raise NotImplementedError
+
+    def evaluate(self, run: CheckRun) -> Steps[Verdicts]:
+        verdict = yield from self.judge_loads(run)
+        if run.failure(None) and verdict.details.get("learning"):
+            # What it failed against is gone, as after an edit to `where`.
+            verdict.status, verdict.ending = Status.PASSED, Ending.REMOVED
+        return {None: verdict}
+
+
+def current_state(run: CheckRun, kind: type[State]) -> State:
+    """It starts afresh when the suite changes which rows it sees, or on which clock."""
+    state, timeline = run.state(kind), f"{run.target.timeline} {run.target.local_zone}"
+    if state.timeline != timeline:
+        state = run.restart(kind)
+        state.timeline = timeline
+    return state
+
+
+def may_read_past(run: CheckRun) -> bool:
+    """A large suite's tables take turns, so that its first runs fit their time."""
+    if not (allowed := run.target.context.may_read_past(run.target)):
+        run.is_behind = True
+    return allowed
+
+
+def learning(why: str) -> Verdict:
+    return Verdict(Status.SKIPPED, f"still learning: {why}", details={"learning": True})
+
+
+def minute_now(run: CheckRun) -> int:
+    """A run that starts a little late counts as on time, so that its rows stay in their hour."""
+    schedule = run.target.context.schedule
+    slot = schedule.slot(run.now)
+    is_close = run.now - slot < min(schedule.every / 3, timedelta(minutes=10))
+    return minute_of(slot if is_close else run.now, run.target.local_zone)
+
+
+def date_of(minute: int) -> date:
+    return reading_of(minute).date()

@@ -1,0 +1,108 @@
+import pytest
+
+from tests.checks.loads import Feed
+
+SUITE = "tables: {silver.sales: {checks: [drift]}}"
+DRIFT, RECOVERED = (
+    "Drift in the data: silver.sales failing (suite)",
+    "silver.sales recovered (suite)",
+)
+FAULTS = {
+    "`amount` is about 100 times its usual size": {"amount": "amount * 100"},
+    "`amount` is about 100 times smaller than usual": {"amount": "amount / 100"},
+    "`amount` is zero in": {"amount": "amount * (id % 2)"},
+    "`email` is null in": {"email": "CASE WHEN id % 4 > 0 THEN email END"},
+    "`country` has a new value in": {"country": "replace(country, 'FR', 'fr')"},
+    "one value of `country` makes up": {"country": "'DE'"},
+}
+
+
+def learnt(laptop, time="load time", **options):
+    feed, days = Feed(laptop, time, **options).suite(SUITE), 9 if time == "none" else 1
+    assert feed.live(range(days)) == []
+    return feed, days
+
+
+@pytest.mark.parametrize(
+    "table",
+    [{"time": time} for time in ("load time", "event time", "date", "none")]
+    + [{"time": "none", "is_rebuilt": True}],
+    ids=str,
+)
+def test_each_fault_is_named_and_ends_with_the_next_usual_load(laptop, table):
+    feed, day = learnt(laptop, **table)
+    for words, spoilt in FAULTS.items():
+        assert feed.live([day], **spoilt) == [(day, DRIFT)]
+        assert words in feed.summary("drift")
+        assert feed.last.result("drift")["details"]["columns"] == list(spoilt)
+        assert feed.live([day + 1]) == [(day + 1, RECOVERED)]
+        day += 2
+
+
+def test_ids_and_calendar_columns_are_no_drift(laptop):
+    feed, day = learnt(laptop)
+    assert feed.live([day], id="id * 1000", order_month="12") == []
+
+
+def test_a_new_value_goes_only_where_rows_may(laptop):
+    feed, day = learnt(laptop)
+    feed.live([day], country="replace(country, 'FR', 'Atlantis')")
+    details = feed.last.result("drift")["details"]
+    assert "new in country: Atlantis" in details.pop("private")
+    assert "Atlantis" not in str(details)
+
+
+def test_it_says_where_the_fault_is(laptop):
+    feed, day = learnt(laptop)
+    feed.live([day], amount="amount * CASE WHEN region = 'east' THEN 100 ELSE 1 END")
+    assert feed.summary("drift").endswith("nearly all of the difference is in one `region`")
+
+
+def test_a_fix_in_place_recovers_at_once(laptop):
+    feed, day = learnt(laptop)
+    feed.live([day], amount="amount * 100")
+    laptop.sql("UPDATE silver.sales SET amount = amount / 100 WHERE amount > 100")
+    assert feed.run(day, hour=7) == [RECOVERED]
+
+
+@pytest.mark.parametrize(
+    "spoilt", [{"amount": "amount * 100"}, {"country": "lower(country)"}], ids=str
+)
+def test_a_lasting_fault_lingers_until_it_is_accepted(laptop, spoilt):
+    feed, day = learnt(laptop)
+    told = [
+        (d, title) for d, title in feed.live(range(day, 9), **spoilt) if "reminder" not in title
+    ]
+    assert told == [(1, DRIFT), (4, DRIFT.replace("failing", "still failing, and lingering"))]
+    laptop.run("accept", "suite.yml", "--check", "drift")
+    assert feed.run(8, hour=7) == ["drift accepted for silver.sales (suite)"]
+    assert feed.live(range(9, 13), **spoilt) == []
+
+
+def test_columns_can_be_left_out_and_may_come_and_go(laptop):
+    feed, day = learnt(laptop)
+    feed.suite("tables: {silver.sales: {checks: [drift: {exclude: am*}]}}")
+    assert feed.live([day], amount="amount * 100") == []
+    laptop.sql("ALTER TABLE silver.sales DROP country; ALTER TABLE silver.sales ADD note TEXT")
+    assert feed.run(day + 1) == []
+
+
+def test_a_backtest_finds_the_same_fault(laptop):
+    feed = Feed(laptop).suite(SUITE)
+    for day in range(4):
+        feed.load(day, amount=f"amount * {100 if day == 2 else 1}")
+    ran = laptop.run("backtest", "suite.yml", "--from", "2026-03-09", "--to", "2026-03-13")
+    assert [(m["time"][:13], m["kind"]) for m in ran.messages if "reminder" not in m["title"]] == [
+        ("2026-03-11T03", "failure"),
+        ("2026-03-12T03", "resolved"),
+    ]
+
+
+def test_bad_rows_that_share_a_value_say_so(laptop):
+    feed = Feed(laptop, past_days=1)
+    feed.suite("time_column: loaded_at\ntables: {silver.sales: {checks: [expression: amount > 0]}}")
+    feed.run(-1)
+    feed.live([0], amount="CASE WHEN region = 'east' AND id % 5 = 0 THEN -1 ELSE amount END")
+    bad = feed.last.result("expression")["metric_value"]
+    assert feed.summary("expression").endswith(f"; all {bad} share one `region`")
+    assert "east" not in feed.summary("expression")

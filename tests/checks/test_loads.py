@@ -1,0 +1,196 @@
+"""`auto`, `cadence` and `volume` over days of loads."""
+
+import re
+
+import pytest
+
+from tablewatch.warehouses.catalog import Version
+from tablewatch.warehouses.duckdb import DuckDB
+from tests.checks.loads import DAY, HOUR, MONDAY, Feed
+
+LATE, RECOVERED = "Late loads: silver.sales failing (suite)", "silver.sales recovered (suite)"
+ODD = "Unusual volume: silver.sales failing (suite)"
+every_time = pytest.mark.parametrize("time", ["load time", "event time", "date", "none"])
+
+
+def learnt(laptop, time, **options):
+    """Returns the feed, and the next day, which is a Tuesday."""
+    feed, days = Feed(laptop, time, **options).suite(), 15 if time == "none" else 1
+    feed.run(-1, hour=23)
+    assert feed.live(range(days), hours=(3, 4)) == []
+    return feed, days
+
+
+@every_time
+def test_a_missed_load_is_one_alert_and_its_end_says_whether_it_was_made_up(laptop, time):
+    feed, day = learnt(laptop, time)
+    assert feed.run(day, hour=3) == []
+    assert feed.run(day, hour=12) == [LATE]
+    assert re.match(r"due by \d\d:\d\d, last loaded 1d \d+h ago", feed.summary("cadence"))
+    assert laptop.sql(
+        feed.last.messages[0]["text"].partition("SELECT")[2].partition("\n")[0].join(["SELECT", ""])
+    )
+    assert feed.live([day + 1]) == [(day + 1, RECOVERED)]
+    assert "has not been made up" in feed.summary("cadence")
+
+
+def test_a_load_that_makes_up_for_a_missed_one_is_not_too_large(laptop):
+    feed, day = learnt(laptop, "load time")
+    feed.run(day, hour=12)
+    assert feed.live([day + 1], share=2) == [(day + 1, RECOVERED)]
+    assert "was made up" in feed.summary("cadence")
+
+
+@every_time
+@pytest.mark.parametrize("share", [0.5, 2])
+def test_a_short_or_doubled_load_fails_until_the_next_usual_one(laptop, time, share):
+    feed, day = learnt(laptop, time)
+    assert feed.live([day], share=share) == [(day, ODD)]
+    assert re.match(r"[\d,]+ rows; Tuesdays bring (about )?(1,[01]00|9\d0)", feed.summary("volume"))
+    assert feed.live(range(day + 1, day + 7)) == [(day + 1, RECOVERED)]
+
+
+def test_the_first_run_judges_the_latest_load_from_the_tables_own_past(laptop):
+    feed = Feed(laptop).suite()
+    feed.load(0, where="region <> 'north' OR id % 10 = 0", share=0.75)
+    assert feed.run(0) == [ODD]
+
+
+def test_a_short_load_says_in_which_column_the_rows_are_missing(laptop):
+    feed = Feed(laptop).suite()
+    feed.load(0, where="country <> 'US'")
+    feed.run(0)
+    assert feed.summary("volume").endswith("nearly all of the difference is in one `country`")
+    assert feed.last.result("volume")["details"]["private"] == ["country = US"]
+
+
+def test_a_load_that_is_under_way_is_not_short(laptop):
+    feed, day = learnt(laptop, "load time")
+    feed.run(day, hour=1.75)
+    feed.load(day, hour=1.9, share=0.3)
+    assert feed.run(day, hour=2) == []
+    feed.load(day, hour=2.1, share=0.7)
+    assert feed.run(day, hour=2.25) + feed.run(day, hour=3) == []
+
+
+def test_a_rebuilt_table_is_judged_by_its_size_and_noticed_when_it_freezes(laptop):
+    feed, day = learnt(laptop, "none", is_rebuilt=True)
+    assert feed.live([day], share=0.6) == [(day, ODD)]
+    assert feed.summary("volume") == "the table has 600 rows; it usually has about 1,000"
+    assert feed.live([day + 1]) == [(day + 1, RECOVERED)]
+    assert feed.run(day + 2, hour=12) == [LATE]
+
+
+def test_a_new_size_lingers_after_three_days_and_lapses_into_the_normal_one(laptop):
+    feed, day = learnt(laptop, "load time")
+    told = [
+        (d, title) for d, title in feed.live(range(day, 25), share=3) if "reminder" not in title
+    ]
+    assert told == [
+        (1, ODD),
+        (4, "Unusual volume: silver.sales still failing, and lingering (suite)"),
+        (18, "volume lapsed for silver.sales (suite)"),
+    ]
+    assert feed.live([25]) == [(25, ODD)]
+
+
+@pytest.mark.parametrize("later", [1, 3])
+def test_after_an_acceptance_the_old_size_or_the_new_one_may_go_on(laptop, later):
+    feed, day = learnt(laptop, "load time")
+    feed.live([day], share=3)
+    laptop.run("accept", "suite.yml", "--check", "volume")
+    assert feed.run(day, hour=7) == ["volume accepted for silver.sales (suite)"]
+    assert feed.live(range(day + 1, day + 10), share=later) == []
+
+
+def test_a_holiday_is_neither_judged_nor_learnt_from(laptop):
+    feed = Feed(laptop).suite("auto: silver.*\nholidays: [2026-03-10, 2026-03-11]")
+    assert feed.live([0]) + feed.run(1, hour=12) + feed.live([2], share=0.1) == []
+    assert feed.live(range(3, 10)) == []
+    assert feed.run(10, hour=12) == [LATE]
+
+
+@pytest.mark.parametrize(("holidays", "status"), [("US", "SKIPPED"), ("de-by", "FAILED")])
+def test_a_countrys_holidays_are_known(laptop, holidays, status):
+    Feed(laptop, past_days=1)
+    suite = f"holidays: {holidays}\ntime_column: loaded_at\nsilver_tables: [sales]"
+    assert (
+        laptop.check(suite, now=MONDAY.replace(month=7, day=3, hour=12)).results[0]["status"]
+        == status
+    )
+
+
+@pytest.mark.parametrize("holidays", ["Narnia", "XX", "2026-13-01"])
+def test_unknown_holidays_are_refused(laptop, holidays):
+    ran = laptop.check(f"auto: silver.*\nholidays: {holidays}")
+    assert (ran.status, f"not `{holidays}`" in ran.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("time", ["load time", "none"])
+def test_a_declared_due_time_needs_no_past_and_keeps_to_its_days(laptop, time):
+    check = 'cadence: {due: "03:00", active_days: mon-fri}'
+    feed = Feed(laptop, time, past_days=1).suite(f"tables: {{silver.sales: {{checks: [{check}]}}}}")
+    feed.run(-1, hour=23)
+    assert feed.live(range(5), hours=(3,)) + feed.run(5) + feed.run(6) + feed.run(7, hour=2) == []
+    assert feed.run(7, hour=3) == [LATE]
+    assert feed.summary("cadence").startswith("due by 03:00, last loaded 3d")
+    assert feed.live([7], hour=5) == [(7, RECOVERED)]
+    assert feed.run(8, hour=3) == [LATE]
+
+
+def test_a_static_table_is_never_late_but_may_not_lose_its_rows(laptop):
+    laptop.sql("CREATE TABLE silver.sales AS FROM range(500)")
+    feed = Feed.__new__(Feed)
+    feed.laptop = laptop
+    assert feed.suite().run(0) == []
+    assert feed.last.result("cadence")["details"]["learning"] is True
+    assert feed.run(30) == []
+    assert "no habit" in feed.summary("cadence")
+    laptop.sql("DELETE FROM silver.sales")
+    assert feed.run(31) == [ODD]
+
+
+def test_an_hourly_feed_is_judged_by_the_hour(laptop):
+    laptop.sql("""
+        CREATE TABLE silver.sales AS SELECT hour + INTERVAL (n * 7 + 1) SECOND AS created_at
+        FROM range(TIMESTAMP '2026-02-16', TIMESTAMP '2026-03-09 15:00', INTERVAL 1 HOUR) h(hour),
+          range(400) r(n)
+        WHERE hash(hour, n) % 100 < CASE WHEN hour(hour) BETWEEN 8 AND 17 THEN 90 ELSE 30 END
+          AND (hour <> '2026-03-09 09:00' OR n % 3 = 0)
+    """)
+    laptop.write("suite.yml", "every: 1h\nauto: silver.*")
+    runs = {hour: laptop.check(now=MONDAY + hour * HOUR) for hour in range(5, 20)}
+    told = [(hour, m["title"][6:]) for hour, ran in runs.items() for m in ran.messages]
+    assert told == [(11, ODD), (13, RECOVERED), (17, LATE)]
+    assert "from 09:00; that hour of Mondays brings" in runs[11].messages[0]["text"]
+    span = "--from", (MONDAY + 5 * HOUR).isoformat(), "--to", (MONDAY + 19 * HOUR).isoformat()
+    replayed = laptop.run("backtest", "suite.yml", *span).messages
+    assert [message["title"][6:] for message in replayed] == [title for _, title in told]
+
+
+def test_exact_counts_take_the_place_of_scans(laptop, monkeypatch):
+    def versions(self, tables):
+        [(rows,)] = execute_rows(self)
+        return {t.sql: Version(str(rows), proof="", rows=rows, rows_are_exact=True) for t in tables}
+
+    def execute_rows(warehouse):
+        return warehouse.query("SELECT COUNT(*) FROM silver.sales")
+
+    monkeypatch.setattr(DuckDB, "versions", versions)
+    feed, day = learnt(laptop, "date")
+    scans, execute = [], DuckDB._execute
+    monkeypatch.setattr(
+        DuckDB, "_execute", lambda s, sql, *a: scans.append(sql) or execute(s, sql, *a)
+    )
+    assert feed.live(range(day, day + 7), hours=range(2, 5)) == []
+    assert [sql for sql in scans if '"sales"' in sql and "03-1" not in sql] == []
+
+
+def test_a_dropped_table_is_one_quiet_error_that_lapses(laptop):
+    feed = Feed(laptop, past_days=1).suite()
+    laptop.sql("CREATE TABLE silver.old AS SELECT 1; CREATE TABLE silver.x__dbt_tmp AS SELECT 1")
+    feed.run(0)
+    laptop.sql("DROP TABLE silver.old; DROP TABLE silver.x__dbt_tmp")
+    runs = [laptop.check(now=MONDAY + days * DAY) for days in (1, 2, 5, 17, 18)]
+    assert [ran.kinds for ran in runs] == [[], ["error"], [], ["resolved"], []]
+    assert "lapsed" in runs[3].messages[0]["title"]
