@@ -97,6 +97,7 @@ function ofRuns(check, points, when = moment) {
       when(time),
       value !== null && `${metric} ${amount(value)}`,
       low !== null && high !== null && `expected ${amount(low)} to ${amount(high)}`,
+      low !== null && high === null && `expected at least ${amount(low)}`,
       limit !== null && `limit ${amount(limit)}`,
       VERDICTS[status],
     ]
