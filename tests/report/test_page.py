@@ -179,3 +179,26 @@ def test_a_page_with_nothing_in_it_says_so(laptop, page):
     for view in ("Tables", "History", "Units"):
         page.get_by_role("link", name=view, exact=True).click()
         expect(page).to_have_title(f"{view} · tablewatch dev")
+
+
+def test_a_table_under_auto_shows_its_loads_against_its_habit(laptop, page):
+    def load(*days):
+        laptop.sql(
+            f"""INSERT INTO silver.sales SELECT TIMESTAMP '{NOW:%F} 02:00'
+            + to_days(day) + to_minutes(day * day % 20), 1
+            FROM unnest({list(days)}) AS days(day), range(1000)"""
+        )
+
+    laptop.sql("CREATE TABLE silver.sales (loaded_at TIMESTAMP, amount INT)")
+    load(*range(-35, 0))
+    for day in range(4):
+        if day < 3:
+            load(day)
+        for hours in (0, 6):
+            laptop.check("auto: ['silver.*']", minutes=(24 * day + hours) * 60)
+    show(laptop, page, "table/silver.sales", minutes=78 * 60)
+    expect(section(page, "Loads")).to_contain_text("Habit: every day")
+    volume, cadence = (page.locator("figure", has_text=kind) for kind in ("volume", "cadence"))
+    loads = [text.split(",")[0] for text in readouts(volume.locator(".chart"))]
+    assert loads == [f"load of Mar {day}" for day in (10, 11, 12)]
+    expect(cadence.locator(".readout")).to_contain_text("no load has come · due Mar 13")

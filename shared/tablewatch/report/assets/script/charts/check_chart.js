@@ -18,6 +18,10 @@ const VERDICTS = {
 const MINUTE_STEPS = [
   1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 10080, 43200, 525600,
 ];
+const WHOLE_STEPS = Array.from(
+  { length: 51 },
+  (_, n) => [1, 2, 5][n % 3] * 10 ** Math.floor(n / 3),
+);
 const RUNS_AROUND_INCIDENT = 12;
 
 export const isAboutLoads = (check) => check.kind === "cadence" || check.kind === "volume";
@@ -106,9 +110,10 @@ function ofRuns(check, points, when = moment) {
   // Where there is a range, the limit is merely its nearer end.
   const withoutLimit = (point) =>
     (point.low ?? point.high) === null ? point : { ...point, limit: null };
+  const isCount = points.every(({ value }) => Number.isSafeInteger(value ?? 0));
   const axis = inMinutes
     ? { format: asDuration, steps: MINUTE_STEPS }
-    : { format: (number) => shortFigure(number) + sign };
+    : { format: (number) => shortFigure(number) + sign, steps: isCount && WHOLE_STEPS };
   return { points: points.map(withoutLimit), describe, ...axis };
 }
 
