@@ -697,7 +697,7 @@ Resources:
                   - !GetAtt RotationFunction.Arn
 
   # Lambda takes the network from a function that is idle in a VPC for 14 days, and then fails its
-  # calls for minutes. These two have no tick, so they are called daily.
+  # calls for minutes. These two are needed even with no ticks, so they are called daily.
 
   NotifierPing:
     Type: AWS::Scheduler::Schedule
@@ -1028,6 +1028,7 @@ Resources:
       CodeUri: functions/notifier
       Role: !GetAtt NotifierRole.Arn
       Timeout: 120
+      EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 300}
       Environment:
         Variables:
           # The console's page for the report: it needs a sign-in, and does not expire.
@@ -1042,6 +1043,18 @@ Resources:
             BatchSize: 10
             MaximumBatchingWindowInSeconds: 0  # any window can hold an alert for 20 seconds
             FunctionResponseTypes: [ReportBatchItemFailures]
+
+  NotifierSchedule:  # for reactions in Slack, and the summary
+    Type: AWS::Scheduler::Schedule
+    Properties:
+      ScheduleExpression: !If [TickInMinutes, !Sub "cron(0/${Tick} * * * ? *)", !Ref Tick]
+      State: !Ref Schedules
+      FlexibleTimeWindow: {Mode: "OFF"}
+      Target:
+        Arn: !GetAtt NotifierFunction.Arn
+        RoleArn: !GetAtt SchedulerRole.Arn
+        Input: '{"tick": true}'
+        RetryPolicy: {MaximumRetryAttempts: 2, MaximumEventAgeInSeconds: 60}
 
   NotifierRole:
     Type: AWS::IAM::Role
@@ -1065,16 +1078,20 @@ Resources:
                 Resource: !GetAtt TableArn.Value
                 Condition:
                   "ForAllValues:StringEquals":
-                    dynamodb:LeadingKeys: [alarm, cursor, lease, ledger, pause, roster]
+                    dynamodb:LeadingKeys: [ack, alarm, cursor, lease, ledger, outage, pause, reactions, roster, summary]
               - Effect: Allow
                 Action: s3:GetObject
-                Resource: !Sub ${BucketArn.Value}/state/*
+                Resource:
+                  - !Sub ${BucketArn.Value}/report/index.html  # a mailed summary attaches it
+                  - !Sub ${BucketArn.Value}/runs/*
+                  - !Sub ${BucketArn.Value}/state/*
               - Effect: Allow
                 Action:
                   - sqs:ChangeMessageVisibility
                   - sqs:DeleteMessage
                   - sqs:GetQueueAttributes
                   - sqs:ReceiveMessage
+                  - sqs:SendMessage
                 Resource: !GetAtt Queue.Arn
               - Effect: Allow
                 Action: sns:Publish
@@ -1335,7 +1352,7 @@ Resources:
   OperatorPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Description: With the viewer's policy, runs, silences, subscribes and redrives.
+      Description: With the viewer's policy, runs, acknowledges, silences, subscribes and redrives.
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -1344,7 +1361,7 @@ Resources:
             Resource: !GetAtt TableArn.Value
             Condition:
               "ForAllValues:StringEquals":
-                dynamodb:LeadingKeys: [accepted, monitors, silence]
+                dynamodb:LeadingKeys: [accepted, ack, monitors, silence]
           - Effect: Allow
             Action: [s3:PutObject, s3:DeleteObject]
             Resource: !Sub ${BucketArn.Value}/spilled/*

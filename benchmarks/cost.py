@@ -77,6 +77,7 @@ def month(tables):
         checks(lake.next_run(healthy=True))
         telling = notifier(lake.wake_ups())
         assert len(lake.slack.messages) == 2
+        _, looking = notifier({"tick": True}), notifier({"tick": True})
         with lake.started("watches") as watches:
             _, empty = watches({}), watches({})
     return {
@@ -87,6 +88,7 @@ def month(tables):
         "failing run": (FAILING_RUNS, failing),
         "notifier wake-up, one message": (FAILING_RUNS // 2, telling),
         "notifier wake-up, nothing new": (FAILING_RUNS // 2, silent),
+        "notifier tick, nothing open": (TICKS, looking),
         "report, already current": (TICKS - RUNS, current),
         "report, rebuilt": (RUNS, rebuild),
     }
@@ -99,7 +101,7 @@ def bill(invocations):
             "CloudWatch": alarms * ALARM + METRICS * METRIC,
             "Dashboard and its metrics": DASHBOARD + CHARTED_METRICS * METRIC,
             "Secrets Manager": SECRETS * SECRET,
-            "SNS, SQS and Scheduler": IDLE_POLLS * QUEUE_REQUEST + 4 * TICKS * SCHEDULED,
+            "SNS, SQS and Scheduler": IDLE_POLLS * QUEUE_REQUEST + 5 * TICKS * SCHEDULED,
         }
     )
     for times, used in invocations.values():

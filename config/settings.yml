@@ -2,8 +2,6 @@
 # Keep people's addresses and channels inside their environment, so that dev never pages prod.
 # A connection or destination named x reads the secret tablewatch/<env>/x.
 
-repeat: 4h
-
 environments:
   dev:
     connections:

@@ -41,6 +41,7 @@ def test_status_names_open_incidents_and_their_causes(lake):
             "next_run": "2026-03-10T12:15:00Z",
             "open": 2,
             "behind": [],
+            "destinations_behind": {},
             "tables_read": 3,
             "tables_skipped": 0,
             "tables_waiting": 0,

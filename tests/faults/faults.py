@@ -18,7 +18,7 @@ REPEATED, DELAYED, DROPPED = "repeated", "delayed", "dropped"
 OF_EVENTS = (REPEATED, DELAYED, DROPPED)
 
 _READS = ("get", "scan", "read", "list", "query")
-_RARE_CALLS = ("wake", "publish alarms", "put off", "put pause")
+_RARE_CALLS = ("wake", "publish alarms", "put off", "put pause", "edit")
 _MAY_FAIL_OFTEN = (
     *("send", "post", "page", "mail", "upload", "publish events", "get secret"),
     *("put ledger", "put commit", "put cursor", "put lease", "write spilled", "scan silence"),
@@ -96,7 +96,7 @@ class Faults:
         if fault in (CRASH_BEFORE, CRASH_AFTER):
             process.dead = True
             raise Killed
-        thread.progress.failed = True
+        thread.progress.failed |= point != "delete blobs"  # a run goes on without tidying up
         # Without the store nothing can be recorded. Otherwise only this call is in doubt.
         for receipt in thread.unrecorded[0 if service == "store" else unrecorded :]:
             receipt.interrupted = True

@@ -6,7 +6,7 @@ from functools import cache
 import duckdb
 from greenlet import getcurrent
 
-from tablewatch.model.errors import TransientError
+from tablewatch.model.errors import Failure, TransientError
 from tablewatch.model.results import Result
 from tablewatch.warehouses.duckdb import DuckDB
 from tablewatch.warehouses.errors import QueryFailed
@@ -36,12 +36,23 @@ class Lake(DuckDB):
         def query():
             if _RESULTS_SCHEMA in sql:
                 return _answer(sql, ())
+            if self.tags["unit"] == self.recorder.broken_unit:
+                getcurrent().progress.failed = True
+                return "it is broken"
             if not self._snapshot:
                 getcurrent().progress.seen = tables = self.recorder.worlds[self.tags["unit"]].tables
                 self._snapshot = tuple(tables.items())
             return _answer(sql, self._snapshot)
 
-        rows = self._call("query warehouse", query)
+        is_first, is_export = not self._snapshot, _RESULTS_SCHEMA in sql
+        try:
+            rows = self._call("query warehouse", query)
+        except Failure:
+            if not is_export:
+                self.recorder.contacted(getcurrent(), self.tags["unit"], worked=False)
+            raise
+        if is_first and self._snapshot:
+            self.recorder.contacted(getcurrent(), self.tags["unit"], worked=True)
         if isinstance(rows, str):
             raise QueryFailed("the query failed", rows)
         yield from rows

@@ -42,6 +42,12 @@ class Laptop(Aws):
     def run(self, world, time):
         self.tick(world.monitor, time)
 
+    def refresh(self, world):
+        """Without `--send`, destinations hear with the next run that has it."""
+
+    def read_reactions(self):
+        """Each run with `--send` does."""
+
     def repair(self, monitor):
         def work(process):
             journal = self._options(process).journal

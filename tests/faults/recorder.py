@@ -10,6 +10,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
+from hashlib import sha1
 from typing import NamedTuple
 
 from greenlet import getcurrent
@@ -54,6 +55,25 @@ class Silence(NamedTuple):
     ends: datetime
 
 
+class Contact(NamedTuple):
+    """A run reached the warehouse or failed to, whether or not it went on to commit."""
+
+    unit: str
+    time: datetime
+    """The time that the run is for."""
+    at: float
+    worked: bool
+
+
+class Acknowledgement(NamedTuple):
+    world: object
+    tables: set
+    runs: int
+    """How many runs the unit had committed."""
+    made: float
+    sure: bool
+
+
 class Alert(NamedTuple):
     """Identifies an alert at a pager."""
 
@@ -74,7 +94,11 @@ class Recorder:
         """The last moment at which anything ran with settings that have since been replaced."""
         self.secrets = {}
         self.refused_address = None
+        self.broken_unit = None
+        """A watch whose queries fail, though its connection works."""
         self.silences = []
+        self.acknowledgements = []
+        self.contacts = []
         self.random_faults = True
         self.had_outage = set()
         self.had_wrong_clock = False
@@ -92,6 +116,10 @@ class Recorder:
         """Alarms, and the errors and notes that commands print."""
         self.alerts = {}
         """What each open alert has said. None if a request about it came late."""
+        self.last_pages, self.acknowledged_alerts = {}, set()
+        self.slack_labels = {}
+        """By a message's `ts`: its label's text, and whether that says that it has ended."""
+        self.had_late_slack_call = False
         self._copies = defaultdict(list)
 
     @property
@@ -111,8 +139,20 @@ class Recorder:
         return [receipt.body for receipt in self.receipts[to]]
 
     def receipts_about(self, to, world):
-        """Each message is about one unit. One about several would have to be split up here."""
         return [receipt for receipt in self.receipts[to] if receipt.body["unit"] == world.unit]
+
+    def receipts_about_outages(self, to):
+        """All units share one connection, and these messages are about none of them alone."""
+        return [receipt for receipt in self.receipts[to] if receipt.body["unit"] not in self.worlds]
+
+    def contacted(self, thread, unit, worked):
+        thread.progress.cut_off |= not worked
+        self.contacts.append(Contact(unit, thread.process.time, clock.now, worked))
+
+    def edited_in_slack(self, body):
+        faults.note("  slack edits", body["ts"], body["label"])
+        self.slack_labels[body["ts"]] = body["label"] or (None, False)
+        self.had_late_slack_call |= getcurrent().process.overdue
 
     def committed(self, thread, record):
         process, progress, world = thread.process, thread.progress, self.world_named(record)
@@ -135,6 +175,7 @@ class Recorder:
             seen=None if progress.failed or retires else progress.seen,
             slow=clock.now - process.started > _SLOW_SECONDS and not self.on_laptop,
             met_damage=progress.met_damage,
+            cut_off=progress.cut_off,
             undisturbed=not (process.disturbed or progress.met_damage),
             retires=retires,
             sends=process.sends,
@@ -221,7 +262,10 @@ class Recorder:
         return keys
 
     def spare_blobs(self):
-        kept = {key for key in self.memory.blobs if key.startswith(("state/", "spilled/"))}
+        """Only units' runs tidy up. No record of anything else is large enough to need a blob."""
+        units = (name for kind, name in self.memory.records if kind == "commit")
+        folders = ("state/", *(f"spilled/{sha1(u.encode()).hexdigest()[:16]}/" for u in units))
+        kept = {key for key in self.memory.blobs if key.startswith(folders)}
         return kept - self.references()
 
     def check_references(self):
@@ -257,9 +301,13 @@ class Recorder:
         payload = receipt.body.get("payload")
         if receipt.sent_overdue:
             self.alerts[alert] = None
+        elif receipt.body["event_action"] == "acknowledge":
+            self.acknowledged_alerts |= {alert} & self.alerts.keys()
         elif not payload:
             self.alerts.pop(alert, None)
+            self.acknowledged_alerts.discard(alert)
         elif (said := self.alerts.get(alert, "")) is not None:
+            self.last_pages[alert] = payload["summary"], payload["custom_details"]["details"]
             self.alerts[alert] = (
                 f"{said}{payload['source']}\n{payload['custom_details']['details']}"
             )
@@ -291,6 +339,6 @@ def _facts(to, body):
         return [(event["run_id"], event.get("unique_id")) for event in body]
     if to == "dq_results":
         return [id for id, _ in body["rows"]]
-    if not (payload := body.get("payload")):  # a resolution means the same however often it comes
+    if not (payload := body.get("payload")):  # these mean the same however often they come
         return []
     return [(body["routing_key"], body.get("dedup_key"), payload["timestamp"], payload["summary"])]

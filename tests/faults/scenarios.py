@@ -11,9 +11,12 @@ from tests.faults.damage import Damage
 from tests.faults.faults import DOWN, HANGS, STALL_BEFORE, faults
 from tests.faults.scheduler import START, clock
 from tests.faults.settings import Pager, Settings
-from tests.faults.worlds import DAILY, DBT
+from tests.faults.worlds import BROKEN, DAILY, DBT, EMPTY
 
-TEAM_ROUTES = (("*orders", "*staff", "*refunds"), ("*revenue", "*refunds", "*temps", "*logins"))
+TEAM_ROUTES = (
+    ("*orders", "*staff", "*refunds", "audit"),
+    ("*revenue", "*refunds", "*temps", "*logins"),
+)
 
 _HOUR, _DAY = 3600, 86_400
 _ALONE = (*[("lake",)] * 4, *[("moves",)] * 4, *[(DBT,)] * 3, ("mart",), ("temps",))
@@ -204,6 +207,52 @@ def outage_of_a_daily_unit(simulation):
         simulation.tick(seconds=60)
 
 
+def a_shared_outage(simulation):
+    """The warehouse is down for several units, some of which run only daily."""
+
+    def run_by_hand():
+        simulation.place.run(first, clock.datetime().replace(microsecond=0))
+
+    def break_it():
+        faults.inject("the table of", last.unit, "cannot be read")
+        recorder.broken_unit = last.unit
+
+    random, recorder = faults.random, simulation.recorder
+    first, *_, last = recorder.worlds.values()
+    seconds = random.choice([0.5, 2, 600, 1500])
+    simulation.soon(lambda: simulation.outage("warehouse", DOWN, seconds))
+    if seconds <= 2:
+        clock.after(5, run_by_hand)
+    simulation.rounds(1)
+    events = [
+        lambda: None,
+        lambda: simulation.deploy(units=()),
+        lambda: simulation.deploy(pager=None),
+        simulation.add_silence,
+        *[break_it] * 2 * (last.monitor == "watches"),
+    ]
+    random.choice(events)()
+    simulation.rounds(1)
+    simulation.wait_until_idle()
+    recorder.broken_unit = None
+
+
+def acknowledgements(simulation):
+    """A reminder is due at every tick here."""
+    random, world = faults.random, simulation.world
+    faults.fails_often = random.choice([faults.fails_often, "page"])
+    world.tables = world.tables | {next(iter(world.tables)): random.choice([EMPTY, EMPTY, BROKEN])}
+    simulation.tick()
+    for _ in range(random.randint(1, 2)):
+        if random.random() < 0.4:
+            simulation.react()
+        else:
+            simulation.soon(simulation.acknowledge)
+        if random.random() < 0.6:
+            simulation.rounds(1)
+    clock.run_until(clock.now + 2)  # the last may be still to come
+
+
 class Scenario(NamedTuple):
     script: Callable
     weight: int
@@ -230,8 +279,10 @@ class Scenario(NamedTuple):
 
 
 _TABLES_ONLY = tuple(units for units in (*_ALONE, *_TOGETHER) if DBT not in units)
+_SHARING = (("mart", "audit"), ("audit", "temps"), ("mart", "nightly"), ("mart", "rota"))
+_REMINDING = {"slack": True, "pager": Pager(), "repeat_seconds": 900}
 SCENARIOS = (
-    Scenario(ordinary, 28, on_laptop=0.3),
+    Scenario(ordinary, 18, on_laptop=0.3),
     Scenario(runs_seconds_apart, 10, units=_ALONE),
     Scenario(a_delivery_is_overtaken, 2, on_laptop=0.3, units=_ALONE),
     Scenario(long_outage, 2, units=_ALONE),
@@ -243,5 +294,9 @@ SCENARIOS = (
     Scenario(a_mistyped_time, 1, on_laptop=0.7),
     Scenario(a_wrong_clock, 5, without_faults=0.3, on_laptop=0.5, may_silence=False),
     Scenario(damaged_state, 12, without_faults=0.5, on_laptop=0.3),
+    Scenario(a_shared_outage, 5, without_faults=0.4, units=_SHARING, with_team=0.6),
+    Scenario(
+        acknowledgements, 5, 0.3, units=(("lake",), ("mart",)), may_silence=False, needs=_REMINDING
+    ),
     Scenario(outage_of_a_daily_unit, 4, 0.4, on_laptop=0, units=tuple((u,) for u in DAILY)),
 )

@@ -54,6 +54,7 @@ class Progress:
     seen: dict | None = None
     """The unit's tables, as they were when the warehouse first answered."""
     failed: bool = False
+    cut_off: bool = False
     met_damage: bool = False
     committed: bool = False
 

@@ -3,7 +3,6 @@
 from fnmatch import fnmatch
 from typing import NamedTuple
 
-REPEAT_SECONDS = 3600
 WEBHOOKS = ("everyone", "team")
 MAIL_LIST = "list@example.com"
 
@@ -25,6 +24,7 @@ class Settings(NamedTuple):
     slack: bool = False
     mail: bool = False
     pager: Pager | None = None
+    repeat_seconds: int = 3600
 
     def routes(self, to, names):
         """Whether a webhook is to hear of a table that has these names."""
@@ -47,7 +47,7 @@ class Settings(NamedTuple):
             "destinations": destinations,
             "routes": routes,
             "default": "everyone",
-            "repeat": f"{REPEAT_SECONDS // 60}m",
+            "repeat": f"{self.repeat_seconds // 60}m",
             "mail_watch_monitors": True,
         }
 

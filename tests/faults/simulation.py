@@ -7,13 +7,16 @@ from math import ceil
 from typing import NamedTuple
 
 from tablewatch.config.matching import Match
+from tablewatch.model.log import UnitId
+from tablewatch.oncall import acknowledgements
 from tablewatch.oncall.silences import add_silence
 from tablewatch.store import documents
+from tablewatch.store.journal import Journal
 from tests.faults.faults import DOWN, HANGS, faults
 from tests.faults.lake import Lake
 from tests.faults.laptop import Laptop
 from tests.faults.oracle import judge
-from tests.faults.recorder import Recorder, Silence
+from tests.faults.recorder import Acknowledgement, Recorder, Silence
 from tests.faults.scenarios import SCENARIOS
 from tests.faults.scheduler import clock
 from tests.faults.settings import WEBHOOKS
@@ -21,7 +24,8 @@ from tests.faults.stack import Stack
 from tests.faults.store import MemoryStore
 from tests.faults.web import LONGEST_PAUSE, Web
 from tests.faults.wiring import outside, wired
-from tests.faults.worlds import DAILY, MONITORS_OF_MOVES, world_of
+from tests.faults.worlds import DAILY, EMPTY, MONITORS_OF_MOVES, world_of
+from tests.standins.slack import shown
 
 _TICK, _DAY = 900, 86_400
 _TICKS_TO_SETTLE = 12
@@ -80,7 +84,8 @@ class Simulation:
             if faults.enabled and self._may_silence and random.random() < 0.02:
                 self.soon(self.add_silence)
             for world in worlds:
-                world.change()
+                if world.unit not in DAILY or len(worlds) == 1:
+                    world.change()
             self.tick()
 
     def tick(self, seconds=_TICK):
@@ -125,6 +130,49 @@ class Simulation:
         add_silence(self.recorder.memory, Match(table=glob), "work", starts, ends, given_now)
         self.recorder.silences.append(Silence(glob, clock.now, starts, ends))
 
+    def acknowledge(self):
+        """Some of the open incidents, as `tablewatch ack` does."""
+        recorder, world, journal = self.recorder, self.world, Journal(self.recorder.memory)
+        if not (head := journal.head(unit := UnitId(world.monitor, world.unit))):
+            return
+        entry = journal.latest(head.value)
+        chosen = [
+            i
+            for i in entry.open
+            if i.finding.key.table != world.unit and faults.random.random() < 0.8
+        ]
+        if not (tables := {incident.finding.key.table for incident in chosen}):
+            return
+        faults.inject("someone acknowledges", sorted(tables))
+        incidents = {incident.id: incident.finding.status for incident in chosen}
+        new = acknowledgements.Acknowledgement(
+            by="ana", at=clock.datetime(), incidents=incidents, number=entry.number
+        )
+        acknowledgements.acknowledge(recorder.memory, unit, new, entry.open)
+        recorder.acknowledgements.append(
+            Acknowledgement(world, tables, len(world.runs), clock.now, True)
+        )
+        self.place.refresh(world)
+
+    def react(self):
+        """With :eyes:, to the latest message in Slack about a failure of the unit."""
+        recorder, world = self.recorder, self.world
+        self.wait_until_idle()
+        messages = [receipt.body for receipt in recorder.receipts_about("slack", world)]
+        if not (messages := [m for m in messages if m["group"] not in (None, "errors")]):
+            return
+        faults.inject("someone reacts to", messages[-1]["text"])
+        self._web.slack.react(messages[-1], f"U{len(recorder.acknowledgements)}")
+        self.place.read_reactions()
+        self.wait_until_idle()
+        tables = {table for table in world.tables if table in shown(messages[-1])}
+        failing = {table for table, state in (world.runs[-1].seen or {}).items() if state == EMPTY}
+        sure = not (recorder.random_faults or recorder.on_laptop or recorder.had_outage)
+        made = Acknowledgement(
+            world, tables & failing if sure else set(world.tables), len(world.runs), clock.now, sure
+        )
+        recorder.acknowledgements.append(made)
+
     def repair(self):
         faults.inject("someone runs `tablewatch repair`")
         self.place.repair(self.world.monitor)
@@ -148,7 +196,7 @@ class Simulation:
         self.place = (Laptop if on_laptop else Stack)(recorder, outside.host_for)
         if on_laptop:
             self.place.share_without_send = random.choice([0.3, 0.6])
-        web = Web(recorder)
+        web = self._web = Web(recorder)
         recorder.worlds = {unit: world_of(unit, web.dbt) for unit in settings.units}
         self.world = recorder.worlds[settings.units[0]]
         """The one that a scenario singles out."""

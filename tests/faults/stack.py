@@ -51,6 +51,16 @@ class Stack(Aws):
     def repair(self, function):
         self._invoke("repair", function, {"repair": True})
 
+    def refresh(self, world):
+        """As `tablewatch ack --stack` does."""
+        self._enqueue(json.dumps({"kind": "refresh", "monitor": world.monitor, "unit": world.unit}))
+
+    def read_reactions(self):
+        def work(process):
+            notifier._work(self._host_for(process), {"tick": True}, process)
+
+        self._start("notifier", "poll", NOTIFIER_TIMEOUT, work)
+
     def invoke(self, *, FunctionName, InvocationType, Payload):
         start = partial(self._invoke, "run", FunctionName, json.loads(Payload))
         faults.call("lambda", "invoke", Payload, start, aws_failure)

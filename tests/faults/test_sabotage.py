@@ -15,7 +15,7 @@ from tablewatch.lambdas.monitor import Monitor
 from tablewatch.model.errors import Failure
 from tablewatch.model.log import Cursor
 from tablewatch.model.units import Observation, Retry
-from tablewatch.notify import delivery, direct, notifier
+from tablewatch.notify import direct, notifier, outage_delivery, reactions, sending
 from tablewatch.notify.backlog import Backlog
 from tablewatch.notify.channel import PartlyRefused
 from tablewatch.notify.channels.email import Email
@@ -26,8 +26,12 @@ from tablewatch.notify.delivery_state import DeliveryState
 from tablewatch.notify.destinations import BoundPager
 from tablewatch.notify.message import Audience
 from tablewatch.notify.notifier import UnitDelivery
+from tablewatch.notify.outage_delivery import OutageDelivery
 from tablewatch.notify.recipients import Mailing
+from tablewatch.notify.sending import Sending
 from tablewatch.oncall import silences
+from tablewatch.oncall.acknowledgements import Acknowledgement, Acknowledgements
+from tablewatch.oncall.outages import Outages
 from tablewatch.pipeline import attempt, dispatch, repair, running
 from tablewatch.pipeline.attempt import Attempt
 from tablewatch.store import journal
@@ -52,21 +56,20 @@ def breaks(rule, during=None):
 
 @breaks("lost alert for everyone")
 def record_before_send(patch):
-    send, due, notices = Delivery._send, DeliveryState.due, {}
+    send, compose = Delivery._send, Delivery._compose
 
-    def noting(state, entry, *rest):
-        for notice in due(state, entry, *rest):
-            notices[id(state)] = entry, notice
-            yield notice
+    def noting(delivery, entry, due):
+        delivery.sending = entry, due
+        return compose(delivery, entry, due)
 
     def recording_first(delivery, message):
         if not message.changes:
             ahead = deepcopy(delivery._state)
-            ahead.record_sent(*notices[id(delivery._state)], None)
+            ahead.record_sent(*delivery.sending, message, None)
             delivery._stored = delivery._states.put(delivery._name, ahead, delivery._stored)
         return send(delivery, message)
 
-    patch.setattr(DeliveryState, "due", noting)
+    patch.setattr(Delivery, "_compose", noting)
     patch.setattr(Delivery, "_send", recording_first)
 
 
@@ -207,8 +210,7 @@ def backlog_is_read_backwards(patch):
 
 @breaks("sent twice")
 def steps_of_a_send_are_forgotten(patch):
-    note = Delivery._note
-    patch.setattr(Delivery, "_note", lambda c, failure: c._state.done.clear() or note(c, failure))
+    patch.setattr(DeliveryState, "record_steps", lambda *_: None)
 
 
 @breaks("the pager is wrong")
@@ -272,11 +274,11 @@ def units_share_their_cursors(patch):
 def recoveries_follow_the_routes(patch):
     due = DeliveryState.due
 
-    def only_wanted(state, entry, wanted, repeat):
+    def only_wanted(state, entry, wanted, *rest):
         unrouted = (c.incident.id for c in entry.closed if c.incident.id not in wanted)
         for id in unrouted:
             state.told.pop(id, None)
-        return due(state, entry, wanted, repeat)
+        return due(state, entry, wanted, *rest)
 
     patch.setattr(DeliveryState, "due", only_wanted)
 
@@ -288,7 +290,7 @@ def a_removed_destination_is_forgotten(patch):
 
 @breaks("the pager is wrong", scenarios.edits_to_the_pager)
 def a_former_pager_keeps_its_alerts(patch):
-    patch.setattr(delivery, "resolve_former_alerts", lambda *_: None)
+    patch.setattr(sending, "resolve_former_alerts", lambda *_: None)
 
 
 @breaks("the pager is wrong", scenarios.edits_to_the_pager)
@@ -467,6 +469,125 @@ def next_months_silence_deletes_todays(patch):
 @breaks("news was late", scenarios.a_destination_hangs)
 def a_laptop_sends_in_turn(patch):
     patch.setattr(direct, "ThreadPoolExecutor", Pool)
+
+
+@breaks("an outage was told for each unit", scenarios.a_shared_outage)
+def outages_are_not_grouped(patch):
+    patch.setattr(attempt, "link_outages", lambda *_: None)
+
+
+@breaks("lost outage for team", scenarios.a_shared_outage)
+def only_the_first_units_routes_count(patch):
+    catch_up = OutageDelivery.catch_up
+
+    def for_the_first(delivery, outage, members):
+        opened = delivery._outages.of(delivery._unit.name).open
+        is_first = not opened or opened[0].finding.details["opened_by"] == str(
+            delivery._context.unit
+        )
+        return catch_up(delivery, outage, members if is_first else [])
+
+    patch.setattr(OutageDelivery, "catch_up", for_the_first)
+
+
+@breaks("sent twice", scenarios.a_shared_outage)
+def each_unit_tells_of_the_outage(patch):
+    load = OutageDelivery._load
+
+    def own_record(delivery):
+        delivery._name = f"connections-{delivery._context.unit.name}/{delivery._destination.name}"
+        load(delivery)
+
+    patch.setattr(OutageDelivery, "_load", own_record)
+
+
+@breaks("a return was told late", scenarios.a_shared_outage)
+def a_return_waits_for_every_unit(patch):
+    record_success = Outages.record_success
+
+    def for_the_last(outages, connection, time):
+        stopped = [head for head in journal.Journal(outages._store.memory).heads() if head.outages]
+        return record_success(outages, connection, time) if len(stopped) < 2 else None
+
+    patch.setattr(Outages, "record_success", for_the_last)
+
+
+@breaks("a false outage or return")
+def a_failed_run_counts_as_a_return(patch):
+    patch.setattr(attempt, "connections_reached", lambda *_: {"db"})
+
+
+@breaks("a unit's own error was hidden by an outage", scenarios.a_shared_outage)
+def an_error_stays_with_its_outage(patch):
+    link = attempt.link_outages
+
+    def keeping(outages, entry, earlier):
+        link(outages, entry, earlier)
+        for finding in (incident.finding for incident in entry.open):
+            if finding.key in earlier and (before := earlier[finding.key].finding).outage:
+                finding.connection, finding.outage = before.connection, before.outage
+
+    patch.setattr(attempt, "link_outages", keeping)
+
+
+@breaks("an outage never ended", scenarios.a_shared_outage)
+def an_outage_outlasts_its_units(patch):
+    patch.setattr(Outages, "record_unused", lambda *_: None)
+
+
+@breaks("the pager is wrong", scenarios.a_shared_outage)
+def a_removed_pager_keeps_an_outage(patch):
+    patch.setattr(outage_delivery, "let_go_of_outages", lambda *_: None)
+
+
+@breaks("reminded of what is acknowledged", scenarios.acknowledgements)
+def acknowledgements_are_ignored(patch):
+    patch.setattr(Acknowledgements, "holding", lambda *_: None)
+
+
+@breaks("reminded of what is acknowledged", scenarios.acknowledgements)
+def reactions_are_ignored(patch):
+    patch.setattr(reactions, "acknowledge", lambda *_: None)
+
+
+@breaks("nobody is paged for what is not acknowledged", scenarios.acknowledgements)
+def an_acknowledgement_covers_the_whole_unit(patch):
+    def any_of_them(acknowledgements, incident):
+        return next((each[0] for each in acknowledgements._by_incident.values()), None)
+
+    patch.setattr(Acknowledgements, "holding", any_of_them)
+
+
+@breaks("nobody is paged for what is not acknowledged", scenarios.acknowledgements)
+def an_acknowledged_error_covers_the_failure_after_it(patch):
+    patch.setattr(Acknowledgement, "holds_for", lambda *_: True)
+
+
+@breaks("nobody is paged for what is not acknowledged", scenarios.acknowledgements)
+def news_joins_an_acknowledged_alert(patch):
+    patch.setattr(Sending, "_page_afresh_if_acknowledged", lambda *_: None)
+
+
+@breaks("the pager was not told of an acknowledgement", scenarios.acknowledgements)
+def telling_the_pager_gets_one_try(patch):
+    acknowledge = BoundPager.acknowledge
+
+    def hoping(*arguments):
+        with suppress(Failure):
+            acknowledge(*arguments)
+
+    patch.setattr(BoundPager, "acknowledge", hoping)
+
+
+@breaks("a message was not marked as ended", scenarios.acknowledgements)
+def an_edit_gets_one_try(patch):
+    edit = Sending._edit
+
+    def hoping(*arguments):
+        with suppress(Failure):
+            edit(*arguments)
+
+    patch.setattr(Sending, "_edit", hoping)
 
 
 @pytest.mark.parametrize(("sabotage", "rule", "during"), SABOTAGES)

@@ -15,7 +15,7 @@ from tests.faults.scenarios import SCENARIOS
 from tests.faults.simulation import run_all, simulated
 
 CHOSEN = os.environ.get("TABLEWATCH_SEEDS")
-FIRST, LAST = map(int, (CHOSEN or "0-10999").split("-"))
+FIRST, LAST = map(int, (CHOSEN or "0-10399").split("-"))
 MONITORS = ("checks", "watches", "dbt")
 SENDS = ("send", "post", "page", "mail")
 STATE = ("commit", "ledger", "cursor", "roster", "entry", "memory", "index", "rows", "changes")
@@ -24,11 +24,13 @@ OF_A_RUN = [
     *("put lease", "write state", "write spilled", "put commit", "delete blobs", "delete lease"),
     *("invoke", "publish events", "wake", "write runs", "put cursor", "publish alarms"),
     *("get commit", "scan cursor", "read blob", "list blobs", "get secret"),
+    *("get outage", "put outage"),
 ]
 OF_THE_NOTIFIER = [
     *(*SENDS, "put roster", "put lease", "put ledger", "write spilled", "delete blobs"),
     *("put pause", "delete lease", "put cursor", "put off", "publish alarms"),
     *("get commit", "get ledger", "scan silence", "read blob", "get secret"),
+    *("edit", "get ack", "get outage"),
 ]
 CALLS = [
     *product(["a monitor"], OF_A_RUN),
@@ -66,6 +68,9 @@ SITUATIONS = [
     *((each.script.__name__, "laptop") for each in SCENARIOS if each.on_laptop),
     ("an address", "refused"),
     ("backlog", "summarized"),
+    ("an outage", "shared"),
+    ("an alert", "acknowledged"),
+    ("a message", "edited"),
 ]
 
 

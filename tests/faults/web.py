@@ -22,8 +22,8 @@ class Web:
     """In place of a `requests.Session`. The first part of an address's path names the service."""
 
     def __init__(self, recorder):
-        self.dbt, self._slack = DbtCloud(), Slack()
-        self._slack.token = TOKEN
+        self.dbt, self.slack = DbtCloud(), Slack()
+        self.slack.token = TOKEN
         self._recorder = recorder
 
     def request(self, method, url, *, timeout, headers=None, params=None, data=None, **request):
@@ -36,11 +36,19 @@ class Web:
             reply = self.dbt.answer(Request(method, path, query, headers, body))
             return _response(url, reply.status, json.dumps(reply.body).encode())
 
-        def post_to_slack():
-            body = json.dumps(request["json"]).encode()
-            reply = self._slack.answer(Request(method, path[len("/slack") :], {}, headers, body))
-            if reply.body["ok"]:
-                self._recorder.received(service, request["json"])
+        def ask_slack():
+            sent = request.get("json")
+            call = Request(
+                method, path[len("/slack") :], params, headers, json.dumps(sent).encode()
+            )
+            reply = self.slack.answer(call)
+            if reply.body["ok"] and path.endswith("chat.postMessage"):
+                is_first = sent["group"] and "thread_ts" not in sent
+                self._recorder.received(
+                    service, sent | {"ts": reply.body["ts"], "begins_thread": is_first}
+                )
+            elif reply.body["ok"] and path.endswith("chat.update"):
+                self._recorder.edited_in_slack(sent)
             return _response(url, reply.status, json.dumps(reply.body).encode())
 
         def accept():
@@ -60,7 +68,8 @@ class Web:
         if service in ("api", "graphql"):
             call = "dbt", "query dbt", path, ask_dbt
         elif service == "slack":
-            call = service, "post", service, post_to_slack
+            point = {"chat.postMessage": "post", "chat.update": "edit"}.get(path.rpartition("/")[2])
+            call = service, point or "get reactions", service, ask_slack
         else:
             point = "upload" if service == "relic" else "page" if "pager" in service else "send"
             call = service, point, service, accept

@@ -41,6 +41,7 @@ from tests.faults.store import FaultyStore
 from tests.standins import dbt_cloud
 
 _CONFIG = Path(__file__).parent / "config"
+_LOADED_ON_USE = ("tablewatch.notify.outage_delivery", "tablewatch.notify.reactions")
 _real_units, _real_channels = wiring.units, destinations.channels
 
 
@@ -108,7 +109,8 @@ def _as_failure(error):
 
 
 def _slack_payload(message, real=slack.payload):
-    return real(message) | {"id": message.id, "unit": message.unit.name}
+    fields = {name: getattr(message, name) for name in ("id", "group", "label")}
+    return real(message) | fields | {"unit": message.unit.name}
 
 
 def _letter(message, sender, to, limit):
@@ -132,7 +134,7 @@ class _Datetime(datetime):
 
 @contextmanager
 def wired():
-    for module in wiring.MONITORS.values():
+    for module in (*wiring.MONITORS.values(), *_LOADED_ON_USE):
         __import__(module)
     stand_ins = {
         "monotonic": (time.monotonic, lambda: clock.now - START + 1),

@@ -40,6 +40,8 @@ class Run(NamedTuple):
     slow: bool
     """Whether it may have run out of time, which is an error."""
     met_damage: bool
+    cut_off: bool
+    """Whether its connection failed."""
     undisturbed: bool
     retires: bool
     sends: bool
@@ -53,6 +55,11 @@ class Turn(NamedTuple):
     state: str
     opens: bool
     run: Run | None
+
+    @property
+    def is_outage(self):
+        """Whether the unit as a whole has just been stopped by its connection."""
+        return bool(self.opens and self.run and self.run.cut_off and self.run.seen is None)
 
 
 class Change(NamedTuple):

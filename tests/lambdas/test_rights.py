@@ -12,6 +12,7 @@ HOLDERS += ("ViewerPolicy", "OperatorPolicy", "IngestPolicy", "PushPolicy")
     [
         ("commit", {"ChecksRole", "IngestPolicy"}),
         ("config", {"ChecksRole", "PushPolicy"}),
+        ("ack", {"ChecksRole", "NotifierRole", "OperatorPolicy"}),
         ("ledger", {"ChecksRole", "NotifierRole"}),
         ("monitors", {"ChecksRole", "OperatorPolicy"}),
         ("silence", {"ChecksRole", "OperatorPolicy"}),

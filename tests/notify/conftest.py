@@ -6,6 +6,7 @@ from tests.standins.newrelic import NewRelic
 from tests.standins.pagerduty import PagerDuty
 from tests.standins.server import StandIn
 from tests.standins.slack import Slack
+from tests.standins.teams import Teams
 
 
 @pytest.fixture
@@ -23,6 +24,7 @@ def _serving(kind, name):
 
 
 slack = _serving(Slack, "slack")
+teams = _serving(Teams, "teams")
 ses = _serving(Ses, "ses")
 newrelic = _serving(NewRelic, "newrelic")
 pagerduty = _serving(PagerDuty, "pagerduty")

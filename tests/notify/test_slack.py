@@ -1,9 +1,12 @@
+import gzip
 import json
 
 import pytest
 
 from tablewatch.model.errors import Failure, TransientError
-from tests.notify.world import change, erring, failing, passing
+from tablewatch.store.base import Record
+from tablewatch.store.journal import slug
+from tests.notify.world import SUITE, change, erring, failing, passing
 from tests.standins.server import Reply
 from tests.standins.slack import pinged, shown
 
@@ -19,9 +22,9 @@ def by_webhook(world, slack, options=""):
     world.configure(settings, chat=slack.webhook + "\n")
 
 
-def by_bot(world, slack, channel="#alerts"):
+def by_bot(world, slack, channel="#alerts", more=""):
     settings = f"destinations: {{chat: {{type: slack, channel: '{channel}', url: '{slack.url}'}}}}"
-    world.configure(settings, chat=json.dumps({"token": slack.token}))
+    world.configure(f"{settings}\n{more}", chat=json.dumps({"token": slack.token}))
 
 
 def threading(slack):
@@ -69,6 +72,33 @@ def test_a_thread_in_another_channel_is_left_behind(world, slack):
     world.run(failing("a"), minutes=300)
     world.run(passing("a"))
     assert threading(slack) == [(None, None), (None, None), (1, True)]
+
+
+def test_what_the_first_version_stored_is_carried_on_with(world, slack):
+    """Its threads have no channel id or content, so they are followed up, but not edited."""
+    by_bot(world, slack)
+    world.commit(failing("a"))
+    (incident,), time = world.latest().open, world.now.isoformat()
+    key = ["a", "row_count", "", None]
+    data = {
+        "through": 1,
+        "told": {incident.id: ["row_count", None, "CRITICAL", [], key, "table", None, time, 1]},
+        "groups": {"row_count": {"time": time, "number": 1, "thread": "#alerts/1600000000.000100"}},
+    }
+    stored = gzip.compress(json.dumps({"format": 1, "data": data}).encode())
+    world.store.put("ledger", f"{slug(SUITE)}/chat", Record(stored, "v1"), None)
+    world.run(failing("a"), minutes=239)
+    assert slack.requests == []
+    world.run(failing("a"), minutes=1)
+    slack.react(*slack.messages, "U1")
+    world.poll()
+    world.run(failing("a"), minutes=600)
+    world.run(passing("a"))
+    assert [(m["text"][7:-7], m["thread_ts"]) for m in slack.messages] == [
+        ("row_count: a still failing, a reminder", "1600000000.000100"),
+        ("a recovered", "1600000000.000100"),
+    ]
+    assert (slack.edits, world.behind()) == ([], False)
 
 
 def test_known_handles_are_mentions_and_others_are_text(world, slack):

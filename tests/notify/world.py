@@ -100,13 +100,22 @@ class World:
         report = Pipeline(self.journal, NoTopic(), "prod").run(Scripted(unit, observe), self.now)
         assert (report.commits, report.troubles) == (1, [])
 
-    def deliver(self, unit=SUITE, minutes=0, deadline=None):
-        self.now += timedelta(minutes=minutes)
+    @property
+    def notifier(self):
         served = list(map(self._recorded, destinations(self.settings, self._secrets)))
-        notifier = Notifier(
+        return Notifier(
             self.journal, self.settings, self._secrets, served, report_left_open=self.alarm
         )
-        return notifier.deliver(unit, self.now, deadline)
+
+    def deliver(self, unit=SUITE, minutes=0, deadline=None, refresh=False):
+        self.now += timedelta(minutes=minutes)
+        return self.notifier.deliver(unit, self.now, deadline, refresh)
+
+    def poll(self, minutes=1):
+        """As the notifier function does at a tick."""
+        self.now += timedelta(minutes=minutes)
+        for unit in self.notifier.read_reactions(self.now):
+            assert self.deliver(unit, refresh=True) == {}
 
     def alarm(self, unit, destination, alerts):
         self.alarms.append(alerts.cause)

@@ -99,8 +99,8 @@ def test_prod_needs_an_alarm_address_and_takes_a_network_a_key_and_a_boundary(cl
     ):
         resources = [r for r in processed["Resources"].values() if r["Type"] == kind]
         assert [setting in resource["Properties"] for resource in resources] == [True] * number
-    pinged = {target: json.loads(event) for _, target, event in schedules(stack) if event != "{}"}
-    assert pinged == {"notifier": {"ping": True}, "rotation": {"ping": True}}
+    pinged = {target for _, target, event in schedules(stack) if "ping" in json.loads(event)}
+    assert pinged == {"notifier", "rotation"}
 
     assert ticks(stack) == {"cron(0/1 * * * ? *)"}
     guide = (ROOT / "docs/deploy.md").read_text().replace("\\\n", "")
@@ -126,7 +126,7 @@ def schedules(stack):
 
 
 def ticks(stack):
-    return {expression for expression, _, event in schedules(stack) if event == "{}"}
+    return {expression for expression, _, event in schedules(stack) if "ping" not in event}
 
 
 @pytest.mark.parametrize("function", ["notifier", "rotation"])

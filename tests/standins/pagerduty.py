@@ -13,6 +13,10 @@ class PagerDuty(StandIn):
         """Change events, which page nobody."""
         self.open = {}
         """The payloads of unresolved alerts, by their key."""
+        self.acknowledged = set()
+        """The keys of those that no longer escalate."""
+        self.pages = 0
+        """How often somebody was paged. An alert that is already open pages nobody again."""
         self._allowance = calls_a_minute
 
     def answer(self, request):
@@ -30,10 +34,15 @@ class PagerDuty(StandIn):
         if len(request.body) > 512_000 or not _valid(event):
             return Reply(400, {"status": "invalid event", "message": "Event object is invalid"})
         self.events.append(event)
-        if event["event_action"] == "trigger":
-            self.open[event["dedup_key"]] = event["payload"]
-        else:
-            self.open.pop(event["dedup_key"], None)
+        action, key = event["event_action"], event["dedup_key"]
+        if action == "trigger":
+            self.pages += key not in self.open
+            self.open[key] = event["payload"]
+        elif action == "resolve":
+            self.open.pop(key, None)
+            self.acknowledged.discard(key)
+        elif key in self.open:
+            self.acknowledged.add(key)
         return Reply(202, {"status": "success", "dedup_key": event["dedup_key"]})
 
 
@@ -41,7 +50,7 @@ def _valid(event):
     if not 0 < len(event.get("dedup_key", "")) <= 255:
         return False
     payload = event.get("payload", {})
-    return event.get("event_action") == "resolve" or (
+    return event.get("event_action") in ("acknowledge", "resolve") or (
         event.get("event_action") == "trigger"
         and 0 < len(payload.get("summary", "")) <= 1024
         and payload.get("source")

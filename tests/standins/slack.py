@@ -2,11 +2,21 @@
 
 import json
 import re
+from html import unescape
+from itertools import count
 
 from tests.standins.server import Reply, StandIn
 
 TOKEN = "xoxb-stand-in"
 _HOOK = "/services/T000/B000/hook-secret"
+_CHANNEL_ID = "C0STANDIN"
+_SCOPES = {
+    "auth.test": None,
+    "chat.postMessage": "chat:write",
+    "chat.update": "chat:write",
+    "reactions.get": "reactions:read",
+    "users.info": "users:read",
+}
 
 
 class Slack(StandIn):
@@ -19,6 +29,11 @@ class Slack(StandIn):
         """The ones that exist. None stands for all."""
         self.messages = []
         """Those accepted, as posted, each with its `ts`."""
+        self.edits = []
+        self.scopes = {"chat:write", "reactions:read"}
+        self.users = {}
+        """Names by id."""
+        self._reactions, self._numbers = {}, count(1)
 
     @property
     def webhook(self):
@@ -36,21 +51,86 @@ class Slack(StandIn):
             return Reply(404, "no_service")
         if request.headers["Authorization"] != f"Bearer {self.token}":
             return Reply(200, {"ok": False, "error": "invalid_auth"})
-        if request.path == "/api/auth.test":
-            return Reply(200, {"ok": True, "team": "Example"}, {"X-OAuth-Scopes": "chat:write"})
-        if request.path != "/api/chat.postMessage":
-            return Reply(200, {"ok": False, "error": "unknown_method"})
+        method = request.path.removeprefix("/api/")
+        if method not in _SCOPES:
+            return _error("unknown_method")
+        if (scope := _SCOPES[method]) and scope not in self.scopes:
+            return _error("missing_scope", needed=scope, provided=",".join(sorted(self.scopes)))
+        return getattr(self, "_" + method.replace(".", "_").lower())(request)
+
+    def react(self, message, user, name="eyes"):
+        self._reactions.setdefault(message["ts"], {}).setdefault(name, []).append(user)
+
+    def now_showing(self, message):
+        """A posted message, after any edits."""
+        return next((e for e in reversed(self.edits) if e["ts"] == message["ts"]), message)
+
+    def calls(self, method):
+        return [request for request in self.requests if request.path == f"/api/{method}"]
+
+    def _auth_test(self, request):
+        headers = {"X-OAuth-Scopes": ",".join(sorted(self.scopes))}
+        return Reply(200, {"ok": True, "team": "Example"}, headers)
+
+    def _chat_postmessage(self, request):
         message = request.json
         channel = message.get("channel")
         known = channel and (self.channels is None or channel in self.channels)
         if error := _fault(message) if known else "channel_not_found":
-            return Reply(200, {"ok": False, "error": error})
-        return Reply(200, {"ok": True, "channel": "C0STANDIN", "ts": self._post(message)})
+            return _error(error)
+        return Reply(200, {"ok": True, "channel": _CHANNEL_ID, "ts": self._post(message)})
+
+    def _chat_update(self, request):
+        edit = request.json
+        too_long = len(edit.get("text", "")) > 4000 and "msg_too_long"
+        if (
+            error := self._not_found(edit.get("channel"), edit.get("ts"))
+            or too_long
+            or _fault(edit)
+        ):
+            return _error(error)
+        self.edits.append(edit)
+        return Reply(200, {"ok": True, "channel": _CHANNEL_ID, "ts": edit["ts"]})
+
+    def _reactions_get(self, request):
+        """Like Slack's other methods for reading, it ignores a JSON body."""
+        if "timestamp" not in (query := request.query):
+            return _error("no_item_specified")
+        if error := self._not_found(query.get("channel"), query["timestamp"]):
+            return _error(error)
+        message = {"type": "message", "ts": query["timestamp"]}
+        if found := self._reactions.get(query["timestamp"]):
+            message["reactions"] = [
+                {"name": n, "users": u, "count": len(u)} for n, u in found.items()
+            ]
+        return Reply(
+            200, {"ok": True, "type": "message", "channel": _CHANNEL_ID, "message": message}
+        )
+
+    def _users_info(self, request):
+        if (user := request.query.get("user")) not in self.users:
+            return _error("user_not_found")
+        return Reply(200, {"ok": True, "user": {"id": user, "real_name": self.users[user]}})
+
+    def _not_found(self, channel, ts):
+        """Unlike a post, these calls take only a channel's id."""
+        if channel != _CHANNEL_ID:
+            return "channel_not_found"
+        return None if any(m["ts"] == ts for m in self.messages) else "message_not_found"
 
     def _post(self, message):
-        ts = f"1700000000.{(len(self.messages) + 1) * 100:06}"
+        ts = f"1700000000.{next(self._numbers) * 100:06}"
         self.messages.append(message | {"ts": ts})
         return ts
+
+
+def _error(word, **more):
+    return Reply(200, {"ok": False, "error": word, **more})
+
+
+def code_blocks(message):
+    """What a reader gets by copying each of them."""
+    return [unescape(code) for code in re.findall(r"(?s)```\n?(.*?)\n?```", shown(message))]
 
 
 def texts(message):

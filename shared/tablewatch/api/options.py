@@ -153,6 +153,14 @@ class Options:
         attempt.dry_run = True
         return attempt
 
+    def refuse_misspelt_state(self) -> None:
+        """For a command that needs no config, and would find an empty store under a wrong name."""
+        name, usual = self.environment, ("dev", "nonprod", "prod")
+        if self.stack or not self.state or name in usual or (self.state / name).exists():
+            return
+        if hint := nearest(name, [*usual, *(path.name for path in self.state.glob("*/"))]):
+            raise BadInput(f"nothing has run in `{name}`{hint}")
+
     def refuse_misspelt_environment(self) -> None:
         """For when nothing runs in it, which would otherwise pass for health."""
         name, known = self.environment, self.deployment.settings.known_environments

@@ -54,6 +54,9 @@ class Session:
 
     def run(self, units: Sequence[Unit], listing: Listing | None = None) -> None:
         """`listing` has all of their monitor's units, where those are known."""
+        if self.options.send:
+            with self._isolated("reactions"):
+                self.topic.read_reactions()
         for unit in units:
             with self._isolated(unit.id.name):
                 self._follow_renames(listing or Listing([unit], of_some_files=True), unit.id)
@@ -85,6 +88,12 @@ class Session:
             with self._isolated(unit.name):
                 self._report(self._pipeline.retire(unit, options.time), unit.name)
 
+    def refresh(self, units: Sequence[UnitId]) -> None:
+        """Tells destinations of new acknowledgements."""
+        for unit in units:
+            with self._isolated(unit.name):
+                self.topic.wake(unit, refresh=True)
+
     def finish_sending(self) -> None:
         with self._isolated("delivery"):
             troubles = self.topic.finish()
@@ -96,6 +105,7 @@ class Session:
         self.results += outcome.results
         if outcome.entry.waiting and not run.if_changed:  # someone asked, and has had no answer
             self.on_trouble(Failure(outcome.entry.waiting), outcome.entry.unit.name)
+        self.topic.note_commit(outcome.entry.unit)
 
     def on_message(self, message: "Message") -> None:
         """Gets each message, whether or not it is sent anywhere."""
@@ -191,7 +201,11 @@ class _NoTopic:
 
     def publish(self, entry: Entry) -> None: ...
 
-    def wake(self, unit: UnitId) -> None: ...
+    def wake(self, unit: UnitId, refresh: bool = False) -> None: ...
+
+    def note_commit(self, unit: UnitId) -> None: ...
+
+    def read_reactions(self) -> None: ...
 
     def finish(self) -> dict[tuple[UnitId, str], Failure]:
         return {}

@@ -1,17 +1,19 @@
 """`settings.yml`: connections, destinations and routes, as one environment sees them."""
 
-from datetime import timedelta
+from datetime import UTC, time, timedelta
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
+from annotated_types import MinLen
 from pydantic import model_validator
 
 from tablewatch.config import files, nodes
 from tablewatch.config.decoding import Section, decode, unknown_word
-from tablewatch.config.fields import Link, listed
+from tablewatch.config.fields import Link, TimeZone, in_environment, listed
 from tablewatch.config.matching import Match
 from tablewatch.config.nodes import Node
 from tablewatch.model.errors import BadInput
+from tablewatch.model.schedule import Schedule
 
 
 class RouteMatch(Section):
@@ -50,6 +52,27 @@ class Route(Section):
     """Slack handles to notify when an incident is new or worse."""
 
 
+class SummarySettings(Section):
+    every: timedelta = timedelta(days=7)
+    """How often it is sent, from 1h to 92d. By default, 7d, which falls on Mondays."""
+    at: time = time(9)
+    """The time of day. By default, 09:00."""
+    timezone: TimeZone | None = None
+    """The time zone of `at`, such as Europe/Berlin. By default, UTC."""
+    to: str | Annotated[list[str], MinLen(1)]
+    """The destinations that get it."""
+
+    @model_validator(mode="after")
+    def _check_period(self) -> Self:
+        if not timedelta(hours=1) <= self.every <= timedelta(days=92):
+            raise ValueError("a summary's `every` must be from 1h to 92d")
+        return self
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule(self.every, self.at, self.timezone or UTC)
+
+
 class Settings(Section):
     connections: dict[str, Node] = {}
     """Warehouses by name, each with its `type`."""
@@ -59,8 +82,11 @@ class Settings(Section):
     """Which destinations get which alerts. Every route that matches applies."""
     default: str | list[str] | None = None
     """The destinations for alerts that match no route. Required if there are several."""
-    repeat: timedelta = timedelta(hours=4)
-    """The time between reminders of an open incident. By default, 4h."""
+    repeat: timedelta | None = None
+    """A fixed time between reminders. By default they come after 4, 8 and 16 hours and then daily
+    if the incident is critical, and daily if it is a warning."""
+    summary: SummarySettings | None = None
+    """Sends each team's incidents, response times, coverage and cost on a schedule."""
     mentions: dict[str, str] = {}
     """Slack handles, each with its user id (`U...`, `W...`) or group id (`S...`)."""
     mail_watch_monitors: bool = False
@@ -90,9 +116,18 @@ def load_settings(folder: Path, environment: str) -> Settings:
         for name, override in decode(section, dict[str, Node], "`environments`").items():
             if name.lower() == environment and override.value is not None:
                 root = _merged(root, override.holding(override.mapping(f"`{name}`")))
-    settings = decode(root, Settings, "the settings")
+    settings = decode(_in_environment(root, environment), Settings, "the settings")
     _require_known_destinations(settings, root)
     return settings
+
+
+def _in_environment(node: Node, environment: str) -> Node:
+    """With `{env}` expanded in every value."""
+    if isinstance(value := node.value, dict):
+        return node.holding({key: _in_environment(n, environment) for key, n in value.items()})
+    if isinstance(value, list):
+        return node.holding([_in_environment(item, environment) for item in value])
+    return node.holding(in_environment(value, environment)) if value and "{env}" in value else node
 
 
 def _merged(base: Node, override: Node) -> Node:
@@ -111,6 +146,8 @@ def _require_known_destinations(settings: Settings, root: Node) -> None:
     sections = decode(root, dict[str, Node], "the settings")
     routes = decode(sections["routes"], list[Node], "`routes`") if settings.routes else []
     uses = [(r.to, node) for r, node in zip(settings.routes, routes, strict=True)]
+    if settings.summary:
+        uses.append((settings.summary.to, sections["summary"]))
     for names, node in [*uses, (settings.default, sections.get("default", root))]:
         for name in listed(names):
             if name not in settings.destinations:

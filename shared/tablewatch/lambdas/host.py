@@ -3,6 +3,7 @@
 import os
 import tempfile
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
@@ -20,6 +21,8 @@ from tablewatch.store.base import Store
 from tablewatch.store.formats import DamagedState
 from tablewatch.store.journal import Journal
 from tablewatch.warehouses.connections import Connections
+
+_ALARMS_REPEAT = timedelta(hours=4)
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,9 @@ class Host:
     def alarms(self) -> Alarms:
         topic = None if self.local else os.environ["TABLEWATCH_ALARMS_TOPIC"]
         stack = os.environ.get("TABLEWATCH_STACK", "")
-        return Alarms(self.store, topic, self.environment, self.settings.repeat, stack)
+        return Alarms(
+            self.store, topic, self.environment, self.settings.repeat or _ALARMS_REPEAT, stack
+        )
 
     def deployment(self, *, drivers: bool = True) -> Deployment:
         """A function without the drivers' layer can have no connections."""

@@ -1,4 +1,7 @@
-"""The notifier function: takes each message on its queue as a wake-up for a unit."""
+"""The notifier function: takes each message on its queue as a wake-up for a unit.
+
+At each tick it also reads reactions in chats, and sends the summary if that is due.
+"""
 
 import os
 from collections import defaultdict
@@ -7,7 +10,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from math import ceil
-from time import time
+from time import monotonic, time
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 from pydantic import AliasPath, Field, ValidationError
@@ -22,7 +25,7 @@ from tablewatch.model.log import UnitId
 from tablewatch.notify.channel import PartlyRefused
 from tablewatch.notify.destinations import destinations
 from tablewatch.notify.notifier import Notifier
-from tablewatch.pipeline.sns import WAKE
+from tablewatch.pipeline.sns import REFRESH, WAKE, tell_notifier
 from tablewatch.store.base import Conflict, Missing
 from tablewatch.store.formats import DamagedState
 
@@ -64,14 +67,39 @@ class WakeUp(IncomingEvent):
 
 
 def _work(host: Host, event: Json, context: LambdaContext) -> Json:
+    if "tick" in event:
+        return _tick(host, context)
     batch = QueueBatch.parse(event).messages
     if host.local:
         from tablewatch.lambdas.sam_local import print_messages
 
         print_messages(host.deployment(drivers=False), [r.body for r in batch])
         return {"batchItemFailures": []}
+    notifier = _notifier(host)
+    again, by_unit = [], defaultdict[UnitId, list[tuple[QueueMessage, WakeUp]]](list)
+    for record in batch:
+        try:
+            wake = WakeUp.model_validate_json(record.body)
+            by_unit[UnitId(wake.monitor, wake.unit)].append((record, wake))
+        except ValidationError:
+            logger.error("a message on the queue is not an event", id=record.id)
+            again.append(_put_off(record, []))
+    last_try = {u for u, records in by_unit.items() if any(r.tries >= _TRIES for r, _ in records)}
+    refreshed = {u for u, records in by_unit.items() if any(w.kind == REFRESH for _, w in records)}
+    until = deadline(context, _SECONDS_TO_RECORD)
+    deliver = partial(_deliver, host, notifier, last_try, refreshed, until)
+    with ThreadPoolExecutor(len(by_unit) or 1) as pool:
+        for records, failures in zip(by_unit.values(), pool.map(deliver, by_unit), strict=True):
+            again += [_put_off(r, failures) for r, wake in records if _retried(wake, failures)]
+            if sent := [r.sent_ms for r, wake in records if r.sent_ms and wake.kind != WAKE]:
+                chart("DeliveryLag", max(time() - min(sent) / 1000, 0), "Seconds")
+    count("Retries", len(again))
+    return {"batchItemFailures": again}
+
+
+def _notifier(host: Host) -> Notifier:
     deployment = host.deployment(drivers=False)
-    notifier = Notifier(
+    return Notifier(
         deployment.journal,
         host.settings,
         deployment.secrets,
@@ -82,32 +110,34 @@ def _work(host: Host, event: Json, context: LambdaContext) -> Json:
             f"destination `{name}` has alerts left open", alerts.cause, unit
         ),
     )
-    again, by_unit = [], defaultdict[UnitId, list[tuple[QueueMessage, WakeUp]]](list)
-    for record in batch:
-        try:
-            wake = WakeUp.model_validate_json(record.body)
-            by_unit[UnitId(wake.monitor, wake.unit)].append((record, wake))
-        except ValidationError:
-            logger.error("a message on the queue is not an event", id=record.id)
-            again.append(_put_off(record, []))
-    last_try = {u for u, records in by_unit.items() if any(r.tries >= _TRIES for r, _ in records)}
-    deliver = partial(_deliver, host, notifier, last_try, deadline(context, _SECONDS_TO_RECORD))
-    with ThreadPoolExecutor(len(by_unit) or 1) as pool:
-        for records, failures in zip(by_unit.values(), pool.map(deliver, by_unit), strict=True):
-            again += [_put_off(r, failures) for r, wake in records if _retried(wake, failures)]
-            if sent := [r.sent_ms for r, wake in records if r.sent_ms and wake.kind != WAKE]:
-                chart("DeliveryLag", max(time() - min(sent) / 1000, 0), "Seconds")
-    count("Retries", len(again))
-    return {"batchItemFailures": again}
+
+
+def _tick(host: Host, context: LambdaContext) -> Json:
+    notifier, until, now = _notifier(host), deadline(context, _SECONDS_TO_RECORD), datetime.now(UTC)
+    # Half of the time is kept for the summary. The queue retries a refresh that fails.
+    units = notifier.read_reactions(now, (monotonic() + until) / 2)
+    for unit in units:
+        tell_notifier(os.environ["TABLEWATCH_QUEUE"], REFRESH, unit)
+    if host.settings.summary:
+        from tablewatch.lambdas.summary import send_summary
+
+        send_summary(host, notifier, now, until)
+    return {"acknowledged": list(map(str, units))}
 
 
 def _deliver(
-    host: Host, notifier: Notifier, last_try: set[UnitId], until: float, unit: UnitId
+    host: Host,
+    notifier: Notifier,
+    last_try: set[UnitId],
+    refreshed: set[UnitId],
+    until: float,
+    unit: UnitId,
 ) -> list[Failure]:
     """Gives what is worth another try. Refusals raise an alarm, and wait for the next tick."""
     passing: list[Failure] = []
     try:
-        for name, failure in notifier.deliver(unit, datetime.now(UTC), until).items():
+        troubles = notifier.deliver(unit, datetime.now(UTC), until, refresh=unit in refreshed)
+        for name, failure in troubles.items():
             if isinstance(failure, _PASSING):
                 logger.warning("behind", unit=str(unit), destination=name, cause=failure.cause)
                 passing.append(failure)

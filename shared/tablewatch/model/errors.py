@@ -18,6 +18,8 @@ class Failure(Exception):
         super().__init__(cause)
         self.cause = cause
         self.detail = detail
+        self.connection: str | None = None
+        """Set if the trouble is with a whole connection, and so stops every unit that uses it."""
 
 
 class TransientError(Failure):

@@ -33,6 +33,8 @@ class EventIncident(Struct, kw_only=True):
     opened_at: datetime
     ending: Ending | None = None
     runbook: str | None = None
+    connection: str | None = None
+    outage: str | None = None
 
 
 class EventChanges(Struct, kw_only=True):
@@ -122,6 +124,8 @@ def _member(incident: Incident, summary: str, ending: Ending | None = None) -> E
         opened_at=incident.opened_at,
         ending=ending,
         runbook=finding.owner.runbook,
+        connection=finding.connection,
+        outage=finding.outage,
     )
 
 

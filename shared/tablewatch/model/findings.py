@@ -90,6 +90,10 @@ class Finding(Struct, kw_only=True, omit_defaults=True):
     """How the open incident ends, if not by recovering. With a failure, a new one then opens."""
     time: datetime | None = None
     """When the verdict was reached, where that is not the run's time."""
+    connection: str | None = None
+    """For an error: the connection that could not be used."""
+    outage: str | None = None
+    """The id of that connection's incident, whose messages stand for this one's."""
 
     @property
     def failing(self) -> bool:
@@ -105,6 +109,7 @@ def unknown(key: Key, failure: Failure, severity: Severity, owner: Owner) -> Fin
         summary=failure.cause,
         private=(failure.detail,) if failure.detail else (),
         owner=owner,
+        connection=failure.connection,
     )
 
 

@@ -8,6 +8,8 @@ from msgspec import Struct
 from tablewatch.model.findings import Ending, Finding, Status
 
 ERRORS = "errors"
+OUTAGE = "connection"
+"""The check type of the incident that stands for a connection being down."""
 LAPSES_AFTER = timedelta(days=14)
 """How long an incident may linger."""
 
@@ -50,6 +52,11 @@ class Incident(Struct, kw_only=True, omit_defaults=True):
             finding.private = finding.notes[:1] + finding.private
             finding.notes = finding.notes[1:]
             finding.details = finding.details | {"scope": finding.key.name.rpartition("|")[0]}
+
+    @property
+    def shared_id(self) -> str:
+        """The id that people know it by: its outage's, if it belongs to one."""
+        return self.finding.outage or self.id
 
     @property
     def group(self) -> str:

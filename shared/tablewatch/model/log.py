@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from tablewatch.model.changes import ChangeSet
-from tablewatch.model.findings import Key
+from tablewatch.model.findings import Key, Owner
 from tablewatch.model.incidents import Closure, Incident
 
 
@@ -31,6 +31,13 @@ MONITORS = {
     "dbt": Monitor("account", "dbt", builder="dbt"),
 }
 NOUNS = {name: monitor.noun for name, monitor in MONITORS.items()}
+
+CONNECTIONS = "connections"
+"""Takes the place of a monitor's name, in the messages about a connection that is down."""
+
+
+def monitor_named(name: str) -> Monitor:
+    return Monitor("connection", "Connection") if name == CONNECTIONS else MONITORS[name]
 
 
 class UnitId(NamedTuple):
@@ -84,6 +91,16 @@ class Entry(Struct, kw_only=True):
     """Why reads were postponed, if any were."""
     facts: dict[str, Any] = {}
     """What else the monitor wants kept in the run's history. No row values."""
+    outages: dict[str, str] = {}
+    """The outages that stop the unit, did so last time, or have just ended: connections by id."""
+    tables: dict[str, int] = {}
+    """How many tables it looked at, by team. Those without one are under the empty name."""
+
+    @property
+    def stopped_by(self) -> dict[str, str]:
+        """Those of `outages` that cause its open errors."""
+        findings = (incident.finding for incident in self.open)
+        return {f.outage: f.connection for f in findings if f.outage and f.connection}
 
     @property
     def has_news(self) -> bool:
@@ -99,6 +116,15 @@ class QueueItem(Struct, array_like=True):
     refers_to: list[str] = []
     delivers: bool = True
     """False for a local run without `--send`, which waits for a later run that has it."""
+
+
+class ConnectionUse(Struct, array_like=True):
+    """A unit's connection, and what routes would know of the unit if that were down."""
+
+    connection: str
+    owner: Owner
+    catalog: str | None
+    relation: str | None
 
 
 class Commit(Struct, kw_only=True):
@@ -129,6 +155,9 @@ class Commit(Struct, kw_only=True):
     definition: str | None = None
     """The unit's `definition` when it ran, which shows whether it has been edited since."""
     open_incidents: int = 0
+    uses: ConnectionUse | None = None
+    outages: dict[str, str] = {}
+    """Its entry's `stopped_by`."""
     renamed_to: UnitId | None = None
     """Where its state has gone. Until it is also `retired`, the move is not finished."""
 

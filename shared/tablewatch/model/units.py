@@ -153,6 +153,8 @@ class Unit(ABC):
     catalog: str | None = None
     relation: str | None = None
     """Set by a unit that reads one table, so that routes and silences on it cover its errors."""
+    uses: str | None = None
+    """The name of the connection that each of its runs reads from."""
     bundle: str | None = None
     """Set by units whose findings are rows of `dq_results`."""
     ordered_by_time: bool = True

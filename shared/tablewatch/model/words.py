@@ -47,20 +47,21 @@ def about(value: float, digits: int = 2) -> str:
     return figure(float(f"{value:.{digits}g}"))
 
 
-def duration(span: timedelta) -> str:
+def duration(span: timedelta, units: int = 2) -> str:
     minutes, seconds = divmod(round(span.total_seconds()), 60)
     hours, minutes = divmod(minutes, 60)
     days, hours = divmod(hours, 24)
     amounts = ((days, "d"), (hours, "h"), (minutes, "m"), (seconds, "s"))
-    return " ".join([f"{amount}{unit}" for amount, unit in amounts if amount][:2]) or "0s"
+    return " ".join([f"{amount}{unit}" for amount, unit in amounts if amount][:units]) or "0s"
 
 
 def minutes_in_words(minutes: float, limit: float | None = None) -> str:
-    """As a duration, unless that would read the same as a limit which it is not."""
-    words = duration(timedelta(minutes=abs(minutes)))
-    if limit not in (None, minutes) and words == duration(timedelta(minutes=limit or 0)):
-        return f"{figure(minutes, limit)} minutes"
-    return f"-{words}" if minutes < 0 else words
+    """As a duration, with enough units to tell it from a limit that it differs from."""
+    for units in (2, 3, 4):
+        words = duration(timedelta(minutes=abs(minutes)), units)
+        if limit in (None, minutes) or words != duration(timedelta(minutes=limit or 0), units):
+            return f"-{words}" if minutes < 0 else words
+    return f"{figure(minutes, limit)} minutes"
 
 
 def moment(time: datetime) -> str:

@@ -1,6 +1,6 @@
 """The part of a unit's log that has yet to be delivered, read and routed once for everyone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from threading import Lock
@@ -28,6 +28,7 @@ class Routed(NamedTuple):
 
 class _Closures(Struct):
     closed: list[Closure] = []
+    outages: dict[str, str] = {}
 
 
 class Backlog:
@@ -53,15 +54,17 @@ class Backlog:
             yield from map(self.read, unread)
             return
         with ThreadPoolExecutor(_READERS) as pool:
-            closed = [closure for some in pool.map(self._closures, unread) for closure in some]
-        yield self._routed(unread[-1].blob, closed)
+            earlier = list(pool.map(self._closures, unread))
+        yield self._routed(unread[-1].blob, earlier)
 
-    def _closures(self, item: QueueItem) -> list[Closure]:
-        return self._store.read(item.blob, _Closures).closed
+    def _closures(self, item: QueueItem) -> _Closures:
+        return self._store.read(item.blob, _Closures)
 
-    def _routed(self, blob: str, closed: list[Closure] | None = None) -> Routed:
+    def _routed(self, blob: str, merged: Sequence[_Closures] = ()) -> Routed:
         entry = self._store.read(blob, Entry)
-        entry.closed = closed or entry.closed
+        if merged:
+            entry.closed = [closure for each in merged for closure in each.closed]
+            entry.outages = {id: name for each in merged for id, name in each.outages.items()}
         incidents = [*entry.open, *(closure.incident for closure in entry.closed)]
         route = self.router.route
         return Routed(entry, {i.id: route(subject_of(entry, i.finding)) for i in incidents})

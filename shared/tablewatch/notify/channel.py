@@ -1,7 +1,7 @@
 """What a kind of destination is: its options in the settings, and a way to send."""
 
 from hashlib import sha1
-from typing import ClassVar, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -11,6 +11,7 @@ from tablewatch.credentials import Secret
 from tablewatch.model.errors import Failure
 from tablewatch.model.log import UnitId
 from tablewatch.notify.message import Audience, Message
+from tablewatch.notify.pauses import PostLimit
 
 
 class ContentRefused(Failure):
@@ -21,9 +22,18 @@ class PartlyRefused(Failure):
     """Some recipients were refused for good. The rest have the message, so it counts as sent."""
 
 
+class MessageGone(Failure):
+    """A message that was posted can no longer be found."""
+
+
+class Posted(NamedTuple):
+    handle: str
+    """If it starts a thread, later messages about the same group carry it in `threads`."""
+    starts_thread: bool = True
+
+
 class Sender(Protocol):
-    def __call__(self, message: Message) -> str | None:
-        """May give a handle, which later messages about the same group carry in `threads`."""
+    def __call__(self, message: Message) -> Posted | None: ...
 
 
 class PagerTarget(Struct, frozen=True):
@@ -56,7 +66,10 @@ class Channel(Section):
 
     takes_recipients: ClassVar[bool] = False
     """Whether it can send to a message's `recipients`."""
+    takes_prose: ClassVar[bool] = True
+    """False if it takes only incidents and changes, and so no summary."""
     takes_test_message: ClassVar[bool] = True
+    post_limit: ClassVar[PostLimit | None] = None
 
     @property
     def audience(self) -> Audience:
@@ -67,7 +80,7 @@ class Channel(Section):
         """False where it has no recipients of its own."""
         return True
 
-    def send(self, message: Message, secret: Secret) -> str | None:
+    def send(self, message: Message, secret: Secret) -> Posted | None:
         """Raises `TransientError` for trouble that may pass; any other `Failure` needs a person."""
         raise NotImplementedError
 
@@ -76,12 +89,34 @@ class Channel(Section):
         return "nothing to try"
 
 
+class Chat(Channel):
+    """Its messages can be edited, and people can react to them. A `handle` is from `Posted`."""
+
+    @property
+    def gives_handles(self) -> bool:
+        """False if its settings already show that it cannot."""
+        return True
+
+    def edit(self, handle: str, message: Message, secret: Secret) -> None:
+        raise NotImplementedError
+
+    def reactions(self, handle: str, secret: Secret) -> list[str]:
+        """The ids of the users whose reaction says that they are looking into it."""
+        raise NotImplementedError
+
+    def name_of(self, user: str, secret: Secret) -> str:
+        raise NotImplementedError
+
+
 class Pager(Channel):
     """Keeps an alert open for each group that it is sent, until told to resolve it."""
 
-    takes_test_message = False  # it would wake somebody
+    takes_prose = takes_test_message = False  # it would wake somebody
 
     def target(self, secret: Secret) -> PagerTarget:
+        raise NotImplementedError
+
+    def acknowledge(self, key: str, secret: Secret) -> None:
         raise NotImplementedError
 
     def resolve(self, key: str, secret: Secret) -> None:

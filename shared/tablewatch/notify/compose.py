@@ -12,7 +12,7 @@ from typing import Any
 from tablewatch.model.changes import Change, ChangeSet
 from tablewatch.model.findings import Ending, Finding, Owner, Severity
 from tablewatch.model.incidents import ERRORS, Incident
-from tablewatch.model.log import MONITORS, NOUNS, Entry
+from tablewatch.model.log import NOUNS, Entry, monitor_named
 from tablewatch.model.words import count, moment, one_line, some, tally
 from tablewatch.notify.delivery_state import DueMessage, Reason
 from tablewatch.notify.message import Audience, Kind, Line, Link, Mention, Message
@@ -22,6 +22,7 @@ from tablewatch.notify.wording import REMOVED, Wording, change_line, kind_of_cha
 MAX_LINES = 200
 _MAX_HINTED = 50
 _MAX_LISTED = 5
+_MAX_IDS = 3
 _MAX_MENTIONS = 20
 _MAX_NAME = 100
 _MAX_INTRO = 2000
@@ -73,6 +74,7 @@ class Composer:
             members,
             lines,
             total,
+            facts={"Incident": some([incident.id for incident in members], _MAX_IDS)},
             severity=Severity.CRITICAL if critical else Severity.WARNING,
             mentions=self._mentions(mentions),
             group=due.group,
@@ -142,7 +144,7 @@ class Composer:
 
     def _endings(self, ended: Mapping[str, list[Finding]]) -> Iterator[str]:
         """A table is said to have recovered only if nothing else about it is open."""
-        several = MONITORS[self.entry.unit.monitor].several_checks
+        several = monitor_named(self.entry.unit.monitor).several_checks
         still_open = {incident.finding.key.table for incident in self.entry.open}
         for verb, findings in ended.items():
             if verb == Ending.RECOVERED:
@@ -176,7 +178,7 @@ class Composer:
             "Severity": content.get("severity"),
             "Environment": entry.environment.upper(),
             "Catalog": entry.catalog,
-            MONITORS[monitor].label: entry.unit.name,
+            monitor_named(monitor).label: entry.unit.name,
             "Check": ", ".join(checks) if kind is Kind.FAILURE else None,
             "Team": ", ".join(_distinct(owner.team for owner in owners)),
             "Time": moment(entry.time),

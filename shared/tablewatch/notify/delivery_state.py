@@ -1,6 +1,6 @@
 """What one destination has been sent about one unit, and which messages it is still owed.
 
-Nothing here does I/O. The field names of the structs are part of the stored format.
+Its methods do no I/O. The field names of the structs are part of the stored format.
 """
 
 from collections import defaultdict
@@ -14,9 +14,15 @@ from msgspec import Struct
 from tablewatch.model.findings import Ending, Finding, Key, Owner, Severity, Status
 from tablewatch.model.incidents import ERRORS, Closure, Incident
 from tablewatch.model.log import Entry
-from tablewatch.notify.channel import PagerTarget
+from tablewatch.notify.channel import PagerTarget, Posted
+from tablewatch.notify.message import Message
+from tablewatch.notify.reminders import wait_before_reminder
+from tablewatch.notify.threads import FirstMessage, SentGroup, ended_label
+from tablewatch.store.base import Store
+from tablewatch.store.documents import Documents
 
 UNSEEN = "it ended in a run that this destination was not told of"
+_MAX_ENDED = 20
 
 
 class Reason(Enum):
@@ -43,12 +49,11 @@ class DueMessage:
     closed: list[Closure] = field(default_factory=list)
 
 
-class SentGroup(Struct):
-    """The last message about a group of incidents."""
+class EndedGroup(Struct):
+    """A thread whose first message does not yet say that its incidents have ended."""
 
-    time: datetime
-    number: int
-    thread: str | None = None
+    first: FirstMessage
+    label: str
 
 
 class SentIncident(Struct, array_like=True, gc=False):
@@ -83,6 +88,10 @@ class SentIncident(Struct, array_like=True, gc=False):
             incident.has_lingered,
             incident.relapses,
         )
+
+    @property
+    def status(self) -> Status:
+        return Status.ERROR if self.group == ERRORS else Status.FAILED
 
     def closure(self, incident_id: str, entry: Entry) -> Closure:
         """Stands in for the real closure, when that was in an entry that is no longer queued."""
@@ -147,6 +156,13 @@ class DeliveryState(Struct, omit_defaults=True):
     """The last entry whose changed rows have been sent."""
     done: set[str] = set()
     """The steps that succeeded in a send that then failed. A retry skips them."""
+    changes_wait: bool = False
+    """Whether a silence holds back a watch's changes."""
+    ended: list[EndedGroup] = []
+    trouble: str = ""
+    """Why the last try failed, if it did."""
+    connection: str = ""
+    """Set where it is about a connection's outages instead of a unit."""
 
     @property
     def newest_entry(self) -> int:
@@ -159,7 +175,23 @@ class DeliveryState(Struct, omit_defaults=True):
         """The groups whose alerts are open at the pager, though their incidents have ended."""
         return sorted(self.alerts - self.groups.keys())
 
-    def due(self, entry: Entry, wanted: Container[str], repeat: timedelta) -> list[DueMessage]:
+    @property
+    def has_leftovers(self) -> bool:
+        """Whether something is left to do that is not a message."""
+        was_cut_short = self.groups and not self.told  # between a recovery and `finish`
+        return bool(was_cut_short or self.resolvable or self.former or self.ended)
+
+    def told_in(self, group: str, entry: Entry) -> list[Incident]:
+        """The entry's open incidents that were last sent in that group."""
+        return [i for i in entry.open if (told := self.told.get(i.id)) and told.group == group]
+
+    def due(
+        self,
+        entry: Entry,
+        wanted: Container[str],
+        acknowledged: Container[str],
+        repeat: timedelta | None,
+    ) -> list[DueMessage]:
         """The messages that `entry` calls for. `wanted` holds the incidents routed here.
 
         Recording each message as it is sent leaves only the rest due, should a crash follow.
@@ -174,7 +206,11 @@ class DeliveryState(Struct, omit_defaults=True):
         standing = [
             message
             for group, members in groups.items()
-            if (message := self._about_open(entry, group, members, group in shrunk, repeat))
+            if (
+                message := self._about_open(
+                    entry, group, members, group in shrunk, acknowledged, repeat
+                )
+            )
         ]
         summary = [DueMessage(Reason.FLAPPED, closed=missed)] if missed else []
         endings = [DueMessage(Reason.CLOSED, closed=closed)] if closed else []
@@ -271,11 +307,17 @@ class DeliveryState(Struct, omit_defaults=True):
         self.told, self.maybe_told, self.groups, self.alerts, self.pager = {}, {}, {}, set(), None
         return True
 
-    def record_sent(self, entry: Entry, message: DueMessage, thread: str | None) -> None:
+    def record_sent(
+        self, entry: Entry, message: DueMessage, content: Message, posted: Posted | None
+    ) -> None:
         self.done = set()
         if message.group:
-            thread = thread or next(iter(self.threads(message)), None)
-            self.groups[message.group] = SentGroup(entry.time, entry.number, thread)
+            sent = self.groups.setdefault(message.group, SentGroup(entry.time, entry.number))
+            sent.time, sent.number = entry.time, entry.number
+            sent.reminders = 0 if message.news else sent.reminders
+            sent.reminders += message.reason is Reason.REMINDER
+            if posted:
+                sent.record_post(posted, content)
             self.told.update((i.id, SentIncident.of(i)) for i in message.members)
             self.maybe_told = {i: n for i, n in self.maybe_told.items() if i not in self.told}
             return
@@ -283,6 +325,27 @@ class DeliveryState(Struct, omit_defaults=True):
         if message.reason is Reason.CLOSED:
             for closure in message.closed:
                 del self.told[closure.incident.id]
+
+    def begin_label(self, group: str, is_whole: bool) -> None:
+        """Like `begin_send`, for telling the destination of acknowledgements."""
+        sent = self.groups[group]
+        sent.label, sent.acknowledged = None, sent.acknowledged or is_whole
+
+    def record_label(self, group: str, label: str, is_whole: bool) -> None:
+        self.groups[group].label, self.groups[group].acknowledged = label, is_whole
+
+    def record_end_shown(self, ended: EndedGroup) -> None:
+        self.ended.remove(ended)
+
+    def record_trouble(self, cause: str) -> bool:
+        """Returns whether it differs from the last."""
+        is_new, self.trouble = cause != self.trouble, cause
+        return is_new
+
+    def record_changes_wait(self, wait: bool) -> bool:
+        """Returns whether that is a change."""
+        is_new, self.changes_wait = wait != self.changes_wait, wait
+        return is_new
 
     def record_changes_sent(self, number: int) -> None:
         self.done, self.changes_through = set(), number
@@ -303,12 +366,23 @@ class DeliveryState(Struct, omit_defaults=True):
             if incident.id in wanted and incident.id in self.told and incident.group in self.groups:
                 self.told[incident.id] = SentIncident.of(incident)
         alive = {group for told in self.told.values() for group in (told.group, told.hidden_group)}
+        for group, sent in self.groups.items():
+            if sent.first and group not in alive:
+                self.ended = [*self.ended, EndedGroup(sent.first, ended_label(group, entry))][
+                    -_MAX_ENDED:
+                ]
         self.groups = {group: sent for group, sent in self.groups.items() if group in alive}
         self.maybe_told = {i.id: n for i in entry.open if (n := self.maybe_told.get(i.id))}
-        self.through = entry.number
+        self.through, self.trouble = entry.number, ""
 
     def _about_open(
-        self, entry: Entry, group: str, members: list[Incident], shrunk: bool, repeat: timedelta
+        self,
+        entry: Entry,
+        group: str,
+        members: list[Incident],
+        shrunk: bool,
+        acknowledged: Container[str],
+        repeat: timedelta | None,
     ) -> DueMessage | None:
         if news := list(filter(self.is_news, members)):
             return DueMessage(Reason.NEWS, group, members, news)
@@ -318,10 +392,13 @@ class DeliveryState(Struct, omit_defaults=True):
         # One that lingers again still gets a reminder for bad rows that came since the last.
         last_sent = last.number if last else 0
         active = [i for i in members if not i.finding.lingering or i.active_in > last_sent]
+        active = [incident for incident in active if incident.id not in acknowledged]
         if shrunk and active and last_sent < entry.number:
             return DueMessage(Reason.SHRUNK, group, members)
         confirmed = any(incident.seen_in > self.through for incident in active)
-        if confirmed and (not last or entry.time - last.time >= repeat):
+        critical = any(incident.finding.severity is Severity.CRITICAL for incident in active)
+        wait = wait_before_reminder(repeat, critical, last.reminders if last else 0)
+        if confirmed and (not last or entry.time - last.time >= wait):
             return DueMessage(Reason.REMINDER, group, members)
         return None
 
@@ -344,3 +421,8 @@ class DeliveryState(Struct, omit_defaults=True):
             for incident_id, told in self.told.items()
             if incident_id not in still_open
         ]
+
+
+def delivery_states(store: Store) -> Documents[DeliveryState]:
+    """Each is named `<the unit's slug>/<the destination's name>`."""
+    return Documents(store, "ledger", DeliveryState)

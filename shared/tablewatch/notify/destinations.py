@@ -9,11 +9,21 @@ from tablewatch.config.fields import listed
 from tablewatch.config.nodes import Node
 from tablewatch.config.settings import Settings
 from tablewatch.credentials import Secret, Secrets
-from tablewatch.notify.channel import Channel, Pager, PagerTarget, Sender
+from tablewatch.notify.channel import (
+    Channel,
+    Chat,
+    ContentRefused,
+    Pager,
+    PagerTarget,
+    Posted,
+    Sender,
+)
 from tablewatch.notify.channels import CHANNELS
 from tablewatch.notify.channels.console import Console
 from tablewatch.notify.message import Audience, Message
+from tablewatch.notify.pauses import PostLimit, count_post
 from tablewatch.notify.routes import defaults
+from tablewatch.store.base import Store
 
 TERMINAL, _CONSOLE, _MONITORS = "(terminal)", "(console)", "(monitors)"
 BUILT_IN_NAMES = (TERMINAL, _CONSOLE, _MONITORS)
@@ -37,11 +47,31 @@ class BoundPager:
     def target(self) -> PagerTarget:
         return self.channel.target(self.secret)
 
-    def send(self, message: Message) -> str | None:
+    def send(self, message: Message) -> Posted | None:
         return self.channel.send(message, self.secret)
+
+    def acknowledge(self, key: str) -> None:
+        self.channel.acknowledge(key, self.secret)
 
     def resolve(self, key: str) -> None:
         self.channel.resolve(key, self.secret)
+
+
+@dataclass(frozen=True)
+class BoundChat:
+    """A chat together with its secret."""
+
+    channel: Chat
+    secret: Secret
+
+    def edit(self, handle: str, message: Message) -> None:
+        self.channel.edit(handle, message, self.secret)
+
+    def reactions(self, handle: str) -> list[str]:
+        return self.channel.reactions(handle, self.secret)
+
+    def name_of(self, user: str) -> str:
+        return self.channel.name_of(user, self.secret)
 
 
 @dataclass(frozen=True)
@@ -54,8 +84,19 @@ class Destination:
     for_monitors: bool = False
     """Whether it stands for each watch's own recipients."""
     pager: BoundPager | None = None
+    chat: BoundChat | None = None
+    post_limit: PostLimit | None = None
     removed: bool = False
     """True for one that has left the settings. It is sent nothing, but may have open alerts."""
+
+    def post(self, message: Message, store: Store) -> Posted | None:
+        """Sends it within the limit of posts, and as a title and links if the rest is refused."""
+        if self.post_limit:
+            count_post(store, self.post_limit)
+        try:
+            return self.send(message)
+        except ContentRefused:
+            return self.send(message.brief())
 
 
 def is_built_in(name: str) -> bool:
@@ -74,8 +115,12 @@ def removed_destination(name: str) -> Destination:
 def channels(settings: Settings) -> dict[str, Channel]:
     found = {}
     routed = {*defaults(settings), *(name for r in settings.routes for name in listed(r.to))}
+    gets_summary = listed(settings.summary.to) if settings.summary else []
     for name, node in settings.destinations.items():
         found[name] = _channel(node, f"destination `{name}`")
+        if name in gets_summary and not (found[name].takes_prose and found[name].routable):
+            why = "has no `to`" if found[name].takes_prose else "takes only incidents"
+            raise node.error(f"destination `{name}` cannot get the summary, since it {why}")
         if name in routed and not found[name].routable:
             raise node.error(f"destination `{name}` needs `to`, since alerts can be routed to it")
     return found
@@ -105,7 +150,11 @@ def destinations(settings: Settings, secrets: Secrets, consoles: bool = True) ->
 def destination(name: str, channel: Channel, secrets: Secrets) -> Destination:
     secret = secrets.of(name, channel.secret)
     pager = BoundPager(channel, secret) if isinstance(channel, Pager) else None
-    return Destination(name, partial(channel.send, secret=secret), channel.audience, pager=pager)
+    chat = (
+        BoundChat(channel, secret) if isinstance(channel, Chat) and channel.gives_handles else None
+    )
+    send, limit = partial(channel.send, secret=secret), channel.post_limit
+    return Destination(name, send, channel.audience, pager=pager, chat=chat, post_limit=limit)
 
 
 def _channel(node: Node, what: str) -> Channel:

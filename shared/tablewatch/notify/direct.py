@@ -31,10 +31,10 @@ class DirectTopic:
     def publish(self, entry: Entry) -> None:
         self.wake(entry.unit)
 
-    def wake(self, unit: UnitId) -> None:
+    def wake(self, unit: UnitId, refresh: bool = False) -> None:
         while unit in self._under_way:
             self._finish(unit)
-        if not (work := self._notifier.prepare(unit, self._now)):
+        if not (work := self._notifier.prepare(unit, self._now, refresh=refresh)):
             return
         sends = []
         for destination in work.destinations:
@@ -46,6 +46,14 @@ class DirectTopic:
         self._under_way[unit] = work, sends
         if not sends:
             self._finish(unit)
+
+    def note_commit(self, unit: UnitId) -> None:
+        """Of every commit, since one without news can still bring lineage."""
+        self._notifier.hints.note_commit(unit)
+
+    def read_reactions(self) -> None:
+        for unit in self._notifier.read_reactions(self._now):
+            self.wake(unit, refresh=True)
 
     def finish(self) -> dict[tuple[UnitId, str], Failure]:
         """Wait for every send. Returns what went wrong, by unit and destination."""

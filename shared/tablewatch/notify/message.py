@@ -20,6 +20,7 @@ class Kind(StrEnum):
     ERROR = "error"
     RESOLVED = "resolved"
     CHANGE = "change"
+    SUMMARY = "summary"
 
 
 class Audience(IntEnum):
@@ -54,6 +55,13 @@ class Mention(NamedTuple):
     """None for a handle that the settings do not know."""
 
 
+class Label(NamedTuple):
+    """Says what has become of the incidents in an earlier message."""
+
+    text: str
+    has_ended: bool = False
+
+
 Transition = dict[str, str | float | None]
 """An incident opening or closing, as flat fields for a machine."""
 
@@ -83,12 +91,15 @@ class Message:
     """For a pager: the alert that the message opens or updates."""
     quiet: bool = False
     """Whether it tells of nothing new or worse, as a reminder does."""
+    label: Label | None = None
     threads: list[str] = field(default_factory=list)
     """What the channel returned for the first messages of the groups that this one follows up."""
     transitions: Callable[[], Iterable[Transition]] = tuple
     """Those that the destination hears of for the first time. They are never cut."""
     changes: ChangeSet | None = None
     rows: Callable[[], Iterator[Change]] | None = None
+    report: Callable[[], bytes | None] | None = None
+    """Gives the report's page, for a channel that can attach it."""
     recipients: list[str] = field(default_factory=list)
     """In place of the destination's own."""
     done: set[str] = field(default_factory=set)
@@ -107,4 +118,4 @@ class Message:
 
     def brief(self) -> "Message":
         """A title and links, for a destination that refused the rest."""
-        return replace(self.cut(0), intro="", facts=[], threads=[], rows=None)
+        return replace(self.cut(0), intro="", facts=[], threads=[], rows=None, report=None)

@@ -1,7 +1,7 @@
 """Takes a wake-up for a unit, and delivers its log to every destination at once."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from tablewatch.config.settings import Settings
@@ -9,12 +9,13 @@ from tablewatch.credentials import Secrets
 from tablewatch.model.errors import Failure, as_failure
 from tablewatch.model.log import NOTIFIER, Cursor, QueueItem, UnitId
 from tablewatch.notify.backlog import Backlog
-from tablewatch.notify.delivery import Delivery, DeliveryContext, ReportLeftOpen
+from tablewatch.notify.delivery import Delivery
 from tablewatch.notify.destinations import Destination, is_built_in, removed_destination
 from tablewatch.notify.former_pager import AlertsLeftOpen
 from tablewatch.notify.hints import Hints
 from tablewatch.notify.recipients import Mailing, MonitorEdits, stored_edits
 from tablewatch.notify.routes import Router
+from tablewatch.notify.sending import DeliveryContext, ReportLeftOpen
 from tablewatch.oncall.silences import active_silences
 from tablewatch.store.base import Missing
 from tablewatch.store.documents import Documents
@@ -25,7 +26,7 @@ def _keep_as_trouble(unit: UnitId, destination: str, alerts: AlertsLeftOpen) -> 
     raise alerts
 
 
-@dataclass(frozen=True)
+@dataclass
 class Notifier:
     journal: Journal
     settings: Settings
@@ -37,26 +38,47 @@ class Notifier:
     pause_after_timeout: float = 0
     """How many seconds to leave a destination alone after it has not answered in time."""
     report_left_open: ReportLeftOpen = _keep_as_trouble
+    hints: Hints = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.hints = Hints(self.journal)
 
     def deliver(
-        self, unit: UnitId, now: datetime, deadline: float | None = None
+        self, unit: UnitId, now: datetime, deadline: float | None = None, refresh: bool = False
     ) -> dict[str, Failure]:
         """Returns the destinations that had trouble, and why. Safe to repeat or overlap."""
-        if not (work := self.prepare(unit, now, deadline)):
+        if not (work := self.prepare(unit, now, deadline, refresh)):
             return {}
         with ThreadPoolExecutor(len(work.destinations) or 1) as pool:
             list(pool.map(work.serve, work.destinations))
         work.finish()
         return self.deliver(unit, now, deadline) if work.was_overtaken() else work.troubles
 
+    def read_reactions(self, now: datetime, deadline: float | None = None) -> list[UnitId]:
+        """Stores the acknowledgements made in chats. Returns the units that need a refresh."""
+        chats = {each.name: each.chat for each in self.destinations if each.chat}
+        if not chats:
+            return []
+        from tablewatch.notify.reactions import Poll, units_with_open_incidents
+
+        if not (units := units_with_open_incidents(self.journal.heads())):
+            return []
+        polls = (
+            Poll(self.journal, n, chat, self.settings.mentions, now) for n, chat in chats.items()
+        )
+        return sorted({units[unit] for poll in polls for unit in poll.run(list(units), deadline)})
+
     def prepare(
-        self, unit: UnitId, now: datetime, deadline: float | None = None
+        self, unit: UnitId, now: datetime, deadline: float | None = None, refresh: bool = False
     ) -> "UnitDelivery | None":
-        """None when nothing is queued."""
+        """None when nothing is queued. With `refresh`, open incidents are looked at regardless."""
         head, cursors = self.journal.head(unit), self.journal.cursors(unit)
-        if not head or not (queue := pending(head.value, cursors, NOTIFIER)):
+        if not head or head.value.renamed_to:  # its queue is on its way to the new name
             return None
-        if head.value.renamed_to:  # its queue is on its way to the new name
+        queue = pending(commit := head.value, cursors, NOTIFIER)
+        if refresh and commit.open_incidents and not queue:
+            queue = [QueueItem(commit.number, commit.time, commit.entry)]
+        if not queue:
             return None
         store, settings = self.journal.store, self.settings
         router = Router(settings, [silence.match for silence in active_silences(store, now)])
@@ -64,6 +86,7 @@ class Notifier:
         context = DeliveryContext(
             store=store,
             unit=unit,
+            now=now,
             backlog=Backlog(store, queue, router),
             mailing=Mailing(
                 edits or MonitorEdits(),
@@ -71,13 +94,14 @@ class Notifier:
                 possible=any(destination.for_monitors for destination in self.destinations),
                 delivers=self.delivers,
             ),
-            hints=Hints(self.journal),
+            hints=self.hints,
             settings=settings,
             secrets=self.secrets,
             report_url=settings.report_url or self.report_url,
             deadline=deadline,
             pause_after_timeout=self.pause_after_timeout,
             report_left_open=self.report_left_open,
+            refusals={},
         )
         return UnitDelivery(self, context, cursors.get(NOTIFIER, Cursor()).number)
 
@@ -109,8 +133,8 @@ class UnitDelivery:
             self._reached[name] = delivery.catch_up(self._delivered, self._starts[name])
         except Exception as error:
             self.troubles[name] = as_failure(error)
-        if delivery.refusal:
-            self.troubles.setdefault(name, delivery.refusal)
+        if refusal := self._context.refusals.get(name):
+            self.troubles.setdefault(name, refusal)
 
     def finish(self) -> None:
         """Let go of the entries that every destination has finished with."""
@@ -128,8 +152,8 @@ class UnitDelivery:
             return False
         journal, unit = self._notifier.journal, self._context.unit
         head = journal.head(unit)
-        queued = head.value.queues.get(NOTIFIER, []) if head else []
-        return any(item not in queued for item in self._queue)
+        kept = head.value.blobs if head else set()
+        return any(not kept.issuperset([item.blob, *item.refers_to]) for item in self._queue)
 
     def _with_new_destinations(self, starts: dict[str, int] | None) -> dict[str, int]:
         """The entry after which each destination reads. A new one starts from the latest.

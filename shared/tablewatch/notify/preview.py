@@ -10,7 +10,7 @@ from tablewatch.notify.message import Audience, Message
 
 
 class Preview:
-    def __init__(self, repeat: timedelta) -> None:
+    def __init__(self, repeat: timedelta | None) -> None:
         self._state = DeliveryState()
         self._repeat = repeat
 
@@ -18,7 +18,7 @@ class Preview:
         """Entries are given in order."""
         state, wanted = self._state, {incident.id for incident in entry.open}
         composer = Composer(entry, Audience.ROWS, None, {}, lambda incident: ())
-        for due in state.due(entry, wanted, self._repeat):
-            yield composer.incidents(due, state.told, [], [])
-            state.record_sent(entry, due, None)
+        for due in state.due(entry, wanted, (), self._repeat):
+            yield (message := composer.incidents(due, state.told, [], []))
+            state.record_sent(entry, due, message, None)
         state.finish(entry, wanted)

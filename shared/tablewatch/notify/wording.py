@@ -1,21 +1,22 @@
 """Words the lines of a message, and the transitions behind them, for one audience."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from os.path import commonprefix
 
 from tablewatch.model.changes import Change
 from tablewatch.model.findings import Ending, Finding
-from tablewatch.model.incidents import Closure, Incident
+from tablewatch.model.incidents import OUTAGE, Closure, Incident
 from tablewatch.model.words import count, duration, moment, one_line
 from tablewatch.notify.delivery_state import UNSEEN
 from tablewatch.notify.message import Audience, Line, Transition
-from tablewatch.notify.text import clip, more
+from tablewatch.notify.text import SQL_LEFT_OUT, clip, is_sql, more
 
 REMOVED = "no longer monitored"
 MAX_NOTES = 10
 MAX_TEXT = 500
+_MAX_SQL = 2500
 _MAX_SUBJECT = 200
 _MAX_VALUE = 80
 
@@ -51,7 +52,7 @@ class Wording:
             stopped[cause][finding.key.check] = None
             hinted.setdefault(cause, hints.get(incident.id, ()))
         return [
-            line(cause.subject, f"{cause.text} [{', '.join(checks)}]", hinted[cause] + cause.notes)
+            line(cause.subject, f"{cause.text}{_listed(checks)}", hinted[cause] + cause.notes)
             for cause, checks in stopped.items()
         ]
 
@@ -127,11 +128,25 @@ class Wording:
         return notes + finding.private if self.audience is Audience.ROWS else notes
 
 
+def _listed(checks: Iterable[str]) -> str:
+    names = ", ".join(checks)
+    return "" if names == OUTAGE else f" [{names}]"
+
+
 def line(subject: str, text: str, notes: tuple[str, ...] = ()) -> Line:
-    shown = [one_line(clip(note, MAX_TEXT)) for note in notes[:MAX_NOTES]]
+    shown = list(map(_note, notes[:MAX_NOTES]))
     if len(notes) > MAX_NOTES:
         shown.append(more(len(notes) - MAX_NOTES))
     return Line(one_line(clip(subject, _MAX_SUBJECT)), one_line(clip(text, MAX_TEXT)), tuple(shown))
+
+
+def _note(note: str) -> str:
+    """A query is shown whole or not at all. It keeps its lines, since one may end in a comment."""
+    if not is_sql(note):
+        return one_line(clip(note, MAX_TEXT))
+    if len(note) > _MAX_SQL:
+        return SQL_LEFT_OUT
+    return "\n".join(map(one_line, note.replace("\r\n", "\n").split("\n")))
 
 
 def kind_of_change(kind: str) -> str:

@@ -18,7 +18,7 @@ KEPT_FOR = timedelta(days=100)
 
 
 class Acknowledgement(Struct, kw_only=True, omit_defaults=True):
-    """It covers incidents of one unit."""
+    """It covers incidents of one unit, or an outage of one connection."""
 
     by: str
     at: datetime
@@ -32,11 +32,15 @@ class Acknowledgement(Struct, kw_only=True, omit_defaults=True):
 
     def holds_for(self, incident: Incident) -> bool:
         """False once it has got worse, and while it has another status than it had then."""
+        is_worse = max(incident.worsened_in, incident.grew_in) > self.number
         return (
-            self.incidents.get(incident.id) is incident.finding.status
-            and max(incident.worsened_in, incident.grew_in) <= self.number
-            and incident.id not in self.withdrawn
+            self.incidents.get(incident.shared_id) is incident.finding.status
+            and incident.shared_id not in self.withdrawn
+            and (not is_worse or bool(incident.finding.outage))
         )
+
+    def __str__(self) -> str:
+        return f"{self.by} ({self.reason})" if self.reason else self.by
 
 
 class Acknowledgements:
@@ -53,7 +57,8 @@ class Acknowledgements:
         return self._by_incident.get(incident_id, [])
 
     def holding(self, incident: Incident) -> Acknowledgement | None:
-        return next((a for a in reversed(self.history(incident.id)) if a.holds_for(incident)), None)
+        newest_first = reversed(self.history(incident.shared_id))
+        return next((each for each in newest_first if each.holds_for(incident)), None)
 
 
 def _stored(store: Store, *, disposable: bool = True) -> Documents[list[Acknowledgement]]:
@@ -75,7 +80,7 @@ def acknowledge(
     store: Store, unit: UnitId, new: Acknowledgement, still_open: Sequence[Incident]
 ) -> None:
     """It also clears away the unit's old ones, unless they cover something in `still_open`."""
-    open_ids = {incident.id for incident in still_open}
+    open_ids = {incident.shared_id for incident in still_open}
     oldest = min(new.at.timestamp(), store.clock()) - KEPT_FOR.total_seconds()
 
     def with_new(earlier: list[Acknowledgement] | None) -> list[Acknowledgement]:
@@ -90,7 +95,7 @@ def acknowledge(
 
 
 def withdraw(store: Store, unit: UnitId, incidents: Sequence[Incident]) -> None:
-    ids = {incident.id for incident in incidents}
+    ids = {incident.shared_id for incident in incidents}
 
     def given_back(earlier: list[Acknowledgement] | None) -> list[Acknowledgement]:
         return [

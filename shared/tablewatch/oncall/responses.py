@@ -33,13 +33,15 @@ class Responses:
     def to(self, entry: Entry, incident: Incident) -> Response:
         """For one of the entry's open incidents."""
         holding = self.acknowledgements.holding(incident)
-        earlier = [a for a in self.acknowledgements.history(incident.id) if a is not holding]
-        subject = subject_of(entry, incident.finding)
-        return Response(holding, earlier, [s for s in self.silences if matches(s.match, subject)])
+        earlier = [a for a in self.acknowledgements.history(incident.shared_id) if a is not holding]
+        covering = (
+            s for s in self.silences if matches(s.match, subject_of(entry, incident.finding))
+        )
+        return Response(holding, earlier, list(covering))
 
     def time_to_acknowledge(self, incident: Incident) -> timedelta | None:
         """From its opening to its first acknowledgement. It may have ended since."""
-        history = self.acknowledgements.history(incident.id)
+        history = self.acknowledgements.history(incident.shared_id)
         return max(history[0].at - incident.opened_at, timedelta()) if history else None
 
 

@@ -15,9 +15,11 @@ from tablewatch.model.clock import is_mistaken
 from tablewatch.model.findings import Key
 from tablewatch.model.incidents import Incident
 from tablewatch.model.lineage import Lineage
-from tablewatch.model.log import NOTIFIER, TOPIC, Commit, Cursor, Entry, QueueItem
+from tablewatch.model.log import NOTIFIER, TOPIC, Commit, ConnectionUse, Cursor, Entry, QueueItem
 from tablewatch.model.results import Result
 from tablewatch.model.units import RESULTS, Observation, Progress, Unit
+from tablewatch.oncall.outages import Outages
+from tablewatch.pipeline.connections import connections_reached, link_outages
 from tablewatch.pipeline.exports import ENTRY, exports_of
 from tablewatch.pipeline.results import result_rows
 from tablewatch.store.base import Conflict, Missing, Store
@@ -190,12 +192,40 @@ class Attempt:
             usage=observation.usage,
             waiting=observation.waiting,
             facts=observation.facts,
+            tables=self._tables_by_team(observation),
         )
+        if not self.dry_run:
+            self._note_connections(entry, observation)
         results = result_rows(judged, entry, unit.bundle) if unit.bundle else []
         return Outcome(observation, entry, results)
 
+    def _tables_by_team(self, observation: Observation) -> dict[str, int]:
+        if not (observation.usage and self._unit.uses):
+            return {}
+        unit, findings = self._unit, observation.findings
+        teams = {f.key.table: f.owner.team for f in reversed(findings) if f.key != unit.whole}
+        if unit.relation:
+            teams = {unit.relation: unit.owner.team}
+        return dict(Counter(team or "" for team in teams.values()))
+
+    def _note_connections(self, entry: Entry, observation: Observation) -> None:
+        outages, findings = Outages(self._journal.store), observation.findings
+        entry.outages = self._entry.stopped_by if self._entry else {}
+        is_stopped = any(f.failing and f.key == self._unit.whole for f in findings)
+        # A catalog can answer while queries cannot, so a run that read nothing proves little.
+        has_read = not observation.usage or observation.usage.tables_read
+        is_proof = has_read or (self._unit.uses in entry.outages.values() and not entry.waiting)
+        own = self._unit.uses if is_proof and not is_stopped else None
+        for name in sorted(connections_reached(own, findings, self.incidents)):
+            # Every unit's first run since the end reports it, in case the one that saw it died.
+            ended, since = outages.record_success(name, entry.time), self.previous_time
+            if ended and (ended.closed_at == entry.time or (since and since < ended.closed_at)):
+                entry.outages[ended.incident.id] = name
+        link_outages(outages, entry, self.incidents)
+        entry.outages |= entry.stopped_by
+
     def _commit(self, outcome: Outcome, retired: bool) -> Commit:
-        entry, observation = outcome.entry, outcome.observation
+        unit, entry, observation = self._unit, outcome.entry, outcome.observation
         previous = self.head.value if self.head else None
         blobs = dict(observation.attachments)
         if outcome.results:
@@ -235,6 +265,10 @@ class Attempt:
             definition=self._unit.definition,
             open_incidents=len(entry.open),
             held=observation.held_exports,
+            uses=ConnectionUse(unit.uses, unit.owner, unit.catalog, unit.relation)
+            if unit.uses
+            else None,
+            outages=entry.stopped_by,
         )
 
     def _lineage(self, previous: Commit | None, lineage: Lineage | None) -> dict[str, str]:
@@ -259,7 +293,8 @@ class Attempt:
         `keep_all` is for a retired unit, whose own exports go on if it comes back.
         """
         news = blobs[ENTRY] if entry.has_news else None
-        shares = {TOPIC: news, NOTIFIER: blobs[ENTRY] if previous and previous.repaired else news}
+        may_end_some = entry.outages or (previous and previous.repaired)
+        shares = {TOPIC: news, NOTIFIER: blobs[ENTRY] if may_end_some else news}
         exports = exports_of(self._unit, self._journal.store)
         shares |= {export.name: blobs.get(export.attachment) for export in exports}
         if previous and keep_all:

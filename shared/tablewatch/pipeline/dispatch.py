@@ -1,6 +1,6 @@
 """Decides, at each tick, which of a monitor's units need starting."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from tablewatch.model.clock import is_mistaken
 from tablewatch.model.log import HISTORY, NOTIFIER, NOUNS, TOPIC, Commit, UnitId
 from tablewatch.model.units import Listing, Unit
 from tablewatch.model.words import count, some
+from tablewatch.oncall.outages import Outages
 from tablewatch.pipeline.renames import renames
 from tablewatch.store.builds import recent_builds
 from tablewatch.store.journal import Journal, pending, slug, undelivered
@@ -55,13 +56,14 @@ def agenda(
     moves = renames(heads, cursors, listing)
     renamed = {new: old for old, new in moves.items() if new not in heads or heads[new].retired}
     start, after_builds = {}, built_for(journal, listing.units, heads, now)
+    ends = _ends_of_outages(journal, heads.values())
     for unit in listing.units:
         head = heads.get(renamed.get(unit.id, unit.id))
         if head and head.time < now and (unit.id in renamed or _was_edited(unit, head)):
             start[unit.id] = Start(now, min(now, head.time + timedelta(seconds=1)))
         elif built := after_builds.get(unit.id):
             start[unit.id] = Start(now, max(built, unit.schedule.slot(now)))
-        elif due := _due(journal, unit, heads.get(unit.id), now):
+        elif due := _due(journal, unit, heads.get(unit.id), now, ends):
             # A run that is late says what holds now, not what held at a slot long past.
             time = due if now - due <= _ON_TIME else now.replace(microsecond=0)
             start[unit.id] = Start(time, due)
@@ -116,11 +118,22 @@ def _was_edited(unit: Unit, head: Commit) -> bool:
     return head.definition is not None and head.definition != unit.definition
 
 
-def _due(journal: Journal, unit: Unit, head: Commit | None, now: datetime) -> datetime | None:
+def _ends_of_outages(journal: Journal, heads: Iterable[Commit]) -> dict[str, datetime]:
+    logs = Outages(journal.store).all() if any(head.outages for head in heads) else []
+    return {closure.incident.id: closure.closed_at for log in logs for closure in log.closed}
+
+
+def _due(
+    journal: Journal, unit: Unit, head: Commit | None, now: datetime, ends: dict[str, datetime]
+) -> datetime | None:
     """The time for which the unit owes a run, if it does."""
     slot = unit.schedule.slot(now)
     if not head or head.time < slot or is_mistaken(head.time, now, journal.store.clock):
         return slot
     # A unit that is back in the config does not wait for its next slot.
     again = head.time + timedelta(seconds=1) if head.retired else head.retry_at
+    # Nor does one whose connection has come back.
+    for end in (ends[outage] for outage in head.outages if outage in ends):
+        if head.time <= end < now:
+            again = end + timedelta(seconds=1)
     return again if again and again <= now else None

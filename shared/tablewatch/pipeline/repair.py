@@ -194,6 +194,8 @@ def _rebuild(journal: Journal, name: str, reached: int) -> Stored[Commit] | None
         queues={TOPIC: news, NOTIFIER: news, **dict(zip(HISTORY, history, strict=True))},
         scheduled=False,  # until its next run shows otherwise, so that it is not retired in error
         repaired=True,
+        open_incidents=len(latest.open),
+        outages=latest.stopped_by,
     )
     old = store.get("commit", name)
     return journal.commit(commit, Stored(commit, old.version) if old else None)

@@ -17,6 +17,8 @@ from tablewatch.store.base import Conflict, Store
 
 WAKE = "wake"
 """The `kind` of a message that is for the notifier alone."""
+REFRESH = "refresh"
+"""Likewise, for a unit whose incidents have been acknowledged."""
 
 ATTRIBUTES = ("environment", "monitor", "unit", "kind", "state_change", "severity", "team")
 """What a subscription can filter on. Raw delivery to SQS drops a message with more than ten."""
@@ -56,11 +58,10 @@ class SnsTopic:
                     publish_paced(self.store, self.mail_arn, Message=text, **_headers(event))
 
     def wake(self, unit: UnitId) -> None:
-        body = {"version": VERSION, "kind": WAKE, "monitor": unit.monitor, "unit": unit.name}
-        with explained("wake the notifier"):
-            client("sqs").send_message(
-                QueueUrl=self.queue_url, MessageBody=json.encode(body).decode()
-            )
+        tell_notifier(self.queue_url, WAKE, unit)
+
+    def refresh(self, unit: UnitId) -> None:
+        tell_notifier(self.queue_url, REFRESH, unit)
 
     def _may_have_mail_subscribers(self) -> bool:
         """Most stacks have none, and their runs need not take turns to publish."""
@@ -68,6 +69,12 @@ class SnsTopic:
             listing = client("sns").list_subscriptions_by_topic(TopicArn=self.mail_arn)
             return bool(listing["Subscriptions"] or listing.get("NextToken"))
         return True
+
+
+def tell_notifier(queue_url: str, kind: str, unit: UnitId) -> None:
+    body = {"version": VERSION, "kind": kind, "monitor": unit.monitor, "unit": unit.name}
+    with explained("wake the notifier"):
+        client("sqs").send_message(QueueUrl=queue_url, MessageBody=json.encode(body).decode())
 
 
 def publish_paced(store: Store, topic: str, **message: Any) -> None:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from hashlib import sha1
 from typing import NamedTuple
 
@@ -34,6 +35,7 @@ class BlobKey(NamedTuple):
         return cls(unit, int(number), attempt, name)
 
 
+@lru_cache(4096)
 def slug(unit: UnitId) -> str:
     """The unit's name in keys and paths: readable, and distinct on any file system."""
     readable = re.sub(r"[^a-z0-9_]+", "-", unit.name.lower())[:60]

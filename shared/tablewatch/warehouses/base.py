@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime, timedelta
 from math import inf
 from threading import Event, Lock
@@ -14,6 +14,7 @@ from pydantic import Field, model_validator
 from tablewatch.config.decoding import Section
 from tablewatch.config.fields import Name
 from tablewatch.credentials import Secret
+from tablewatch.model.errors import Failure, Postponed
 from tablewatch.model.log import Usage
 from tablewatch.warehouses.budget import Budget, read_budget
 from tablewatch.warehouses.catalog import EVERYTHING, KnownColumns, Table, Version, Wanted
@@ -213,10 +214,21 @@ class Warehouse(ABC, Generic[Options]):
         if self._cancelled.wait(seconds):
             raise Cancelled
 
+    @contextmanager
+    def _marking_outages(self) -> Iterator[None]:
+        """Names this connection in a failure that is not one statement's own."""
+        try:
+            yield
+        except Failure as failure:
+            if not isinstance(failure, QueryFailed | Postponed):
+                failure.connection = self.name
+            raise
+
     def _recording_usage(self, rows: Rows) -> Rows:
         started = monotonic()
         try:
-            yield from rows
+            with self._marking_outages():
+                yield from rows
         finally:
             with self._lock:
                 self.usage.statements += 1

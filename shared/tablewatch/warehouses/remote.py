@@ -86,7 +86,7 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
 
     def log_in(self) -> Client:
         """Threads share one attempt, since a burst of bad logins can lock a user out."""
-        with self._login_lock:
+        with self._login_lock, self._marking_outages():
             if self._login_failure:
                 raise self._login_failure
             if self._client is None:
@@ -138,12 +138,13 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
         if self._cancelled.is_set():
             raise Cancelled
         client = self.log_in()
-        try:
-            return self._while_unavailable(partial(action, client))
-        except Unauthorized:
-            with self._login_lock:
-                self._client = None if self._client is client else self._client
-            return self._while_unavailable(partial(action, self.log_in()))
+        with self._marking_outages():
+            try:
+                return self._while_unavailable(partial(action, client))
+            except Unauthorized:
+                with self._login_lock:
+                    self._client = None if self._client is client else self._client
+                return self._while_unavailable(partial(action, self.log_in()))
 
     def _while_unavailable(self, action: Callable[[], T]) -> T:
         """Repeats the action while the warehouse cannot be reached, until the retries are spent."""

@@ -81,6 +81,7 @@ class SettingsTable(Unit):
         self.schedule = timing.schedule(usual=timedelta(days=1))
         self.owner = options.owner(Owner())
         self.connection = deployment.connections.find(options.connection, section)
+        self.uses = self.connection.name
         self._environment = deployment.environment
         self._journal = deployment.journal
 

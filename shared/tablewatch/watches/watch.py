@@ -52,7 +52,7 @@ class Watch(Unit):
         self.file = file
         sql = file.sql_condition
         self._where = None if sql is None else readonly.expression(sql, connection.engine.dialect)
-        self.connection = connection
+        self.connection, self.uses = connection, connection.name
         self._store = deployment.journal.store
 
     def observe(self, run: Run) -> Iterator[Observation]:

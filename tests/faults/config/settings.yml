@@ -1,7 +1,7 @@
 # The units are read once, with these settings. `settings.py` adds each schedule's destinations.
 # Nothing listens at the addresses: the simulation answers in place of the HTTP session.
 connections:
-  lake: {type: duckdb, path: lake.duckdb}
+  db: {type: duckdb, path: lake.duckdb}
 destinations:
   relic: {type: newrelic, account_id: 1, url: "http://127.0.0.1:1/relic"}
 dbt:

@@ -6,17 +6,17 @@ uses the product's code.
 
 from itertools import islice
 
-from tests.faults.oracle import messages, state, timing
+from tests.faults.oracle import acknowledgements, messages, outages, state, timing
 from tests.faults.oracle.case import Case
 
 _MOST_TRUTHS = 2000
-_RULES = (*messages.RULES, *timing.RULES, *state.RULES)
+_RULES = (*messages.RULES, *timing.RULES, *state.RULES, *outages.RULES, *acknowledgements.RULES)
 
 
 def judge(recorder):
     for world in recorder.worlds.values():
         yield from _judge_unit(recorder, world)
-    for rule in state.RULES_FOR_ALL_UNITS:
+    for rule in (*state.RULES_FOR_ALL_UNITS, *outages.RULES_FOR_ALL_UNITS):
         yield from rule(recorder)
 
 

@@ -11,6 +11,8 @@ from tests.faults.settings import matches
 from tests.faults.worlds import Truth, World
 
 LONGEST_UNSUMMARIZED = 10
+PROMPT_SECONDS = 9
+"""Less than the shortest time for which a destination that hangs keeps its caller."""
 
 instant = datetime.fromisoformat
 
@@ -68,15 +70,37 @@ class Case:
         return [silence for silence in self.recorder.silences if matches(names, [silence.glob])]
 
     def may_be_unheard(self, turn):
-        """Whether an incident may rightly come and go without a message.
+        """Whether an incident may rightly come and go without a message of its own."""
+        return turn.is_outage or self.may_be_silenced(turn) or self.came_before_any_send(turn)
 
-        A silence may have covered it by the time that it came to be delivered. And on a laptop,
-        the first run that has something to send starts from the open incidents.
+    def acknowledged(self, table, time=None, before=inf, surely=False):
+        """Whether the table's incident at `time` had been acknowledged as it then was.
+
+        A reaction is sure to have been read only where nothing went wrong.
         """
+        runs, turns = self.truth.runs, [t for t in self.truth.turns if t.table == table and t.run]
+        turns = [turn for turn in turns if not time or turn.time <= time]
+        for each in self.recorder.acknowledgements:
+            if each.world is not self.world or table not in each.tables or each.made >= before:
+                continue
+            known = [turn for turn in turns if runs.index(turn.run) < each.runs]
+            is_same_incident = known and not any(t.opens for t in turns[len(known) :])
+            if (
+                is_same_incident
+                and known[-1].state == turns[-1].state
+                and (each.sure or not surely)
+            ):
+                return True
+        return False
+
+    def may_be_silenced(self, turn):
+        """A silence may have covered it by the time that it came to be delivered."""
         now = self.recorder.ticks[-1][0]
         silences = (s for s in self.silences(turn.table) if s.starts.timestamp() < now)
-        if any(turn.time < silence.ends for silence in silences):
-            return True
+        return any(turn.time < silence.ends for silence in silences)
+
+    def came_before_any_send(self, turn):
+        """On a laptop, the first run that has something to send starts from the open incidents."""
         return (turn.run.committed if turn.run else turn.time.timestamp()) < self._first_send
 
     @cached_property

@@ -152,7 +152,7 @@ def pager(case):
 
 
 def events_on_the_topic(case):
-    """Subscribers hear of all that the webhook does, and of more only in a silence."""
+    """Subscribers hear of all that the webhook does, and of more only in a silence or an outage."""
     if case.recorder.on_laptop or case.lost_state:
         return
     messages = case.messages("everyone")
@@ -165,7 +165,9 @@ def events_on_the_topic(case):
     heard |= {event["time"] for event in events if event["kind"] == "change"}
     due = {(i["incident_id"], i["state"]) for message in messages for i in message["incidents"]}
     due |= {message["time"] for message in messages if message["kind"] == "change"}
-    yield from compared("event", due, heard, heard if case.recorder.silences else due)
+    of_outages = {i["id"] for event in events for i in event["incidents"] if i["outage"]}
+    allowed = due | {(id, state) for id in of_outages for state in ("opened", "closed")}
+    yield from compared("event", due, heard, heard if case.recorder.silences else allowed)
 
 
 RULES = (

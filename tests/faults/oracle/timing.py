@@ -3,13 +3,10 @@
 from itertools import pairwise
 
 from tests.faults.faults import faults
-from tests.faults.oracle.case import instant
+from tests.faults.oracle.case import PROMPT_SECONDS, instant
 from tests.faults.oracle.messages import is_reminder
-from tests.faults.settings import REPEAT_SECONDS
 from tests.faults.worlds import DAILY, ERROR, FAILURE
 
-_PROMPT_SECONDS = 9
-"""Less than the shortest time for which a destination that hangs keeps its caller."""
 _TICK, _DAY = 900, 86_400
 
 
@@ -38,9 +35,13 @@ def news_is_prompt(case):
             [case.world.unit] if message["changes"] else [i["subject"] for i in message["lines"]]
         )
         arrivals |= {(instant(message["time"]), table): receipt.time for table in tables}
-    news = [(turn.run, turn.table) for turn in case.truth.turns if turn.opens and turn.run]
+    news = [
+        (turn.run, turn.table)
+        for turn in case.truth.turns
+        if turn.opens and turn.run and not turn.is_outage
+    ]
     for run, table in [*news, *((change.run, case.world.unit) for change in case.truth.changes)]:
-        limit = run.started + _PROMPT_SECONDS
+        limit = run.started + PROMPT_SECONDS
         silenced = any(
             silence.starts.timestamp() < limit and silence.ends.timestamp() > run.started - 1
             for silence in case.silences(table)
@@ -63,6 +64,7 @@ def silences_are_kept(case):
 
 def no_early_reminders(case):
     """One that is in doubt may be made up for by the next run's."""
+    repeat = case.recorder.settings.repeat_seconds
     for to in case.webhooks:
         latest = {}
         for receipt in case.receipts(to):
@@ -74,27 +76,30 @@ def no_early_reminders(case):
             gaps = [time - latest[table] for table in tables if table in latest]
             if case.recorder.had_wrong_clock:
                 gaps = [gap for gap in gaps if gap >= 0]
-            if is_reminder(message) and min(gaps, default=REPEAT_SECONDS) < REPEAT_SECONDS:
+            if is_reminder(message) and min(gaps, default=repeat) < repeat:
                 yield "reminded too soon", (to, message["title"])
             latest |= dict.fromkeys(tables, time)
 
 
 def no_missing_reminders(case):
-    """Silences stop reminders, and anything else that does would be allowed for here."""
+    """Only silences and acknowledgements stop them."""
     recorder, world = case.recorder, case.world
     if not case.nothing_in_the_way or world.monitor != "checks" or world.unit in DAILY:
         return
     for table in case.truth.failing:
         about = [r for r in case.receipts("everyone") if table in r.body["text"]]
-        if about and not recorder.silences:
+        if about and not recorder.silences and not case.acknowledged(table):
             runs_since = [run for run in world.runs if run.started > about[-1].time]
-            if len(runs_since) > REPEAT_SECONDS / _TICK + 1:
+            if len(runs_since) > recorder.settings.repeat_seconds / _TICK + 1:
                 yield "a reminder never came", table
 
 
 def daily_units_are_retried_with_backoff(case):
-    """After 1, 2, 4 and more minutes, and not again once they have worked."""
-    if case.world.unit not in DAILY:
+    """After 1, 2, 4 and more minutes, and not again once they have worked.
+
+    Only a unit that is alone has a tick every minute, and nobody to find the connection back.
+    """
+    if case.world.unit not in DAILY or len(case.recorder.worlds) > 1:
         return
     failures = 0
     for run, following in pairwise(case.truth.runs):

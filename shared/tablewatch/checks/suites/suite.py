@@ -70,7 +70,7 @@ class Suite(Unit):
         self.chosen = ChosenTables(())
         self.unchecked: list[Finding] = []
         """For a contract: its rules that have no translation."""
-        self.connection = connection
+        self.connection, self.uses = connection, connection.name
         self.environment = deployment.environment
         self.other_connections = {
             name: deployment.connections.find(name, node)

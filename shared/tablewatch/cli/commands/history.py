@@ -56,6 +56,7 @@ def command(
     """List past check results, newest first."""
     if start and end and start > end:
         raise BadInput("--from is after --to")
+    options.refuse_misspelt_state()
     heads = [commit for commit in options.journal.heads("checks") if fits(commit.unit.name, suites)]
 
     @cache

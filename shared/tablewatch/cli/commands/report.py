@@ -21,6 +21,7 @@ out_option = click.option(
 @shared_options
 def command(options: Options, out: Path) -> None:
     """Write one HTML page on incidents and their causes, tables, reliability and dbt runs."""
+    options.refuse_misspelt_state()
     write_report(options, out)
     if options.as_json:
         print_json({"report": str(out)})

@@ -1,15 +1,13 @@
-from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import Any
 
 import click
 import msgspec
 
 from tablewatch.api.options import instant
+from tablewatch.cli.oncall import by_option, match_of, matcher_options, who
 from tablewatch.cli.options import Options, duration, shared_options
 from tablewatch.cli.output import print_json, print_table
 from tablewatch.config.fields import listed
-from tablewatch.config.matching import Match
 from tablewatch.model.errors import BadInput, nearest
 from tablewatch.model.words import count, moment
 from tablewatch.oncall.silences import Silence, add_silence, stored_silences, unexpired_silences
@@ -27,18 +25,13 @@ def command() -> None:
     """
 
 
-def _matchers(function: Callable[..., Any]) -> Callable[..., Any]:
-    for field in reversed([f for f in Match.__struct_fields__ if f != "environment"]):
-        click.option(f"--{field}", multiple=True, metavar="GLOB")(function)
-    return function
-
-
 @command.command("add")
-@_matchers
+@matcher_options
 @click.option("--from", "start", type=instant, metavar="ISO_TIME", help="[default: now]")
 @click.option("--for", "span", type=duration, metavar="DURATION", help="Such as 2h.")
 @click.option("--until", type=instant, metavar="ISO_TIME")
 @click.option("--reason", required=True)
+@by_option
 @shared_options
 def add(
     options: Options,
@@ -46,9 +39,11 @@ def add(
     span: timedelta | None,
     until: datetime | None,
     reason: str,
+    by: str | None,
     **matchers: tuple[str, ...],
 ) -> None:
     """Silence the alerts that match every matcher given."""
+    options.refuse_misspelt_state()
     start = start or options.time
     if (span is None) == (until is None):
         raise BadInput("give either --for or --until")
@@ -57,17 +52,15 @@ def add(
         raise BadInput("a silence must end in the future, after its start and within a year of it")
     if not any(matchers.values()):
         raise BadInput("say what to silence, such as --table 'silver.*'; for all, --unit '*'")
-    try:
-        match = Match(**{field: list(globs) for field, globs in matchers.items() if globs})
-    except ValueError as error:
-        raise BadInput(str(error)) from None
-    _show(options, [add_silence(options.store, match, reason, start, end, options.time)])
+    match, by = match_of(matchers), who(options, by)
+    _show(options, [add_silence(options.store, match, reason, start, end, options.time, by)])
 
 
 @command.command("list")
 @shared_options
 def list_(options: Options) -> None:
     """Show the silences in force, and those that have yet to start."""
+    options.refuse_misspelt_state()
     _show(options, unexpired_silences(options.store, options.time))
 
 
@@ -98,5 +91,5 @@ def _show(options: Options, silences: list[Silence]) -> None:
         match = " ".join(f"{field}={','.join(listed(globs))}" for field, globs in fields)
         covered = count(sum(matches(silence.match, s) for s in subjects), "open incident")
         span = moment(silence.starts), moment(silence.ends)
-        rows.append((silence.id, *span, match, covered, silence.reason))
-    print_table(("ID", "STARTS", "ENDS", "MATCH", "COVERS", "REASON"), rows)
+        rows.append((silence.id, *span, match, covered, silence.by, silence.reason))
+    print_table(("ID", "STARTS", "ENDS", "MATCH", "COVERS", "BY", "REASON"), rows)

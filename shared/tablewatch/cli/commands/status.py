@@ -1,5 +1,6 @@
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
+from operator import itemgetter
 from typing import Any
 
 import click
@@ -11,15 +12,15 @@ from tablewatch.incidents.causes import Causes
 from tablewatch.incidents.unit_state import UnitState, next_run, unit_state
 from tablewatch.model.clock import is_mistaken
 from tablewatch.model.errors import Failure
-from tablewatch.model.findings import Severity, Status
-from tablewatch.model.incidents import Incident
-from tablewatch.model.log import Entry, Usage
+from tablewatch.model.findings import Key, Severity, Status
+from tablewatch.model.incidents import OUTAGE, Incident
+from tablewatch.model.log import NOTIFIER, Commit, Entry, Usage
 from tablewatch.model.words import count, moment, one_line
-from tablewatch.oncall.silences import Silence, active_silences
-from tablewatch.oncall.subjects import matches, subject_of
-from tablewatch.store.base import Missing
+from tablewatch.oncall.outages import connection_id
+from tablewatch.oncall.responses import Responses, read_responses
+from tablewatch.store.base import Missing, Store
 from tablewatch.store.formats import DamagedState
-from tablewatch.store.journal import slug, undelivered
+from tablewatch.store.journal import Cursors, slug, undelivered
 
 Fields = dict[str, Any]
 
@@ -28,6 +29,7 @@ Fields = dict[str, Any]
 @shared_options
 def command(options: Options) -> None:
     """Show the open incidents, and whether each unit has run when it should."""
+    options.refuse_misspelt_state()
     journal = options.journal
     heads, entries, damaged = [], [], journal.damaged_commits()
     for commit in journal.heads():
@@ -43,8 +45,9 @@ def command(options: Options) -> None:
             damaged.append(Failure(f"{cause}; its next run will put that right"))
     cursors = journal.all_cursors("")
     causes = Causes(entries, journal.lineages(heads))
-    silences = active_silences(options.store, options.time)
-    incidents = [_incident(e, incident, causes, silences) for e in entries for incident in e.open]
+    responses = read_responses(options.store, options.time)
+    incidents = [_incident(e, incident, causes, responses) for e in entries for incident in e.open]
+    incidents = _with_outages_merged(incidents)
     incidents.sort(key=lambda i: (i["severity"] is not Severity.CRITICAL, i["since"]))
     units = [
         {
@@ -61,6 +64,7 @@ def command(options: Options) -> None:
                 and undelivered(commit, cursors[slug(commit.unit)], queue)
             ],
             **_reads(entry),
+            "destinations_behind": _destinations_behind(options.store, commit, cursors),
         }
         for commit, entry in zip(heads, entries, strict=True)
     ]
@@ -99,8 +103,9 @@ def _reads(entry: Entry) -> Fields:
     }
 
 
-def _incident(entry: Entry, incident: Incident, causes: Causes, silences: list[Silence]) -> Fields:
-    finding = incident.finding
+def _incident(entry: Entry, incident: Incident, causes: Causes, responses: Responses) -> Fields:
+    finding, response = incident.finding, responses.to(entry, incident)
+    held = response.acknowledged
     return {
         "id": incident.id,
         "unit": str(entry.unit),
@@ -113,8 +118,49 @@ def _incident(entry: Entry, incident: Incident, causes: Causes, silences: list[S
         "details": [*finding.notes, *finding.private],
         "likely_causes": [str(cause) for cause in causes.of(entry.unit, incident)],
         "lingering": finding.lingering,
-        "silenced": any(matches(s.match, subject_of(entry, finding)) for s in silences),
+        "silenced": bool(response.silences),
+        "acknowledged": held and {"by": held.by, "at": held.at, "reason": held.reason},
+        "connection": finding.connection,
+        "outage": finding.outage,
     }
+
+
+def _with_outages_merged(incidents: list[Fields]) -> list[Fields]:
+    """The errors that one connection causes are listed as one incident, with their `units`."""
+    outages = defaultdict[str, list[Fields]](list)
+    for incident in incidents:
+        if incident["outage"]:
+            outages[incident["outage"]].append(incident)
+    merged = [incident for incident in incidents if not incident["outage"]]
+    for outage, errors in outages.items():
+        first, teams = min(errors, key=itemgetter("since")), {error["team"] for error in errors}
+        is_critical = any(error["severity"] is Severity.CRITICAL for error in errors)
+        whole = Key(first["connection"], OUTAGE)._asdict() | {
+            "id": outage,
+            "unit": str(connection_id(first["connection"])),
+            "units": list(dict.fromkeys(error["unit"] for error in errors)),
+            "severity": Severity.CRITICAL if is_critical else Severity.WARNING,
+            "team": first["team"] if len(teams) == 1 else None,
+            "likely_causes": [],
+            "silenced": all(error["silenced"] for error in errors),
+        }
+        merged.append(first | whole)
+    return merged
+
+
+def _destinations_behind(
+    store: Store, commit: Commit, cursors: dict[str, Cursors]
+) -> dict[str, str]:
+    if not (queue := undelivered(commit, cursors[slug(commit.unit)], NOTIFIER)):
+        return {}
+    from tablewatch.notify.behind import destinations_behind  # it loads pydantic
+
+    return destinations_behind(store, commit, queue)
+
+
+def _behind(unit: Fields) -> str:
+    named = [f"{name}: {why}" for name, why in unit["destinations_behind"].items()]
+    return "; ".join([*(q for q in unit["behind"] if not (named and q == NOTIFIER)), *named])
 
 
 def _print(incidents: list[Fields], units: list[Fields]) -> None:
@@ -141,7 +187,7 @@ def _unit_row(unit: Fields) -> tuple[str, ...]:
         moment(unit["last_run"]),
         *map("{:,}".format, figures),
         "yes" if unit["woke"] else "no",
-        ", ".join(unit["behind"]),
+        _behind(unit),
     )
 
 
@@ -150,6 +196,8 @@ def _row(incident: Fields) -> tuple[str, ...]:
     remarks = [
         *(["lingering"] if incident["lingering"] else []),
         *(["silenced"] if incident["silenced"] else []),
+        *([f"acknowledged by {held['by']}"] if (held := incident["acknowledged"]) else []),
+        *([f"stops {count(len(incident['units']), 'unit')}"] if incident["outage"] else []),
         incident["summary"],
         *(incident["details"] if incident["status"] is Status.ERROR else []),
         *(f"likely cause: {cause}" for cause in incident["likely_causes"][:1]),

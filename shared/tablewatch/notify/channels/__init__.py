@@ -12,6 +12,7 @@ CHANNELS = Plugins[Channel](
         "newrelic": "newrelic.NewRelic",
         "pagerduty": "pagerduty.PagerDuty",
         "slack": "slack.Slack",
+        "teams": "teams.Teams",
         "webhook": "webhook.Webhook",
     },
 )

@@ -10,7 +10,7 @@ from tablewatch.notify.message import Message
 class NewRelic(Channel):
     """An event for each incident that opens or closes, and for each run of a watch with changes."""
 
-    takes_test_message = False  # it takes only incidents and changes
+    takes_prose = takes_test_message = False
 
     account_id: int
     """The New Relic account's number."""

@@ -58,6 +58,9 @@ class PagerDuty(Pager):
         self.resolve("tablewatch-doctor", secret)
         return "it took the routing key, for an alert that does not exist"
 
+    def acknowledge(self, key: str, secret: Secret) -> None:
+        self._post("enqueue", {"event_action": "acknowledge", "dedup_key": key}, secret)
+
     def resolve(self, key: str, secret: Secret) -> None:
         self._post("enqueue", {"event_action": "resolve", "dedup_key": key}, secret)
 

@@ -8,7 +8,7 @@ from typing import Any
 from tablewatch.model.findings import Severity
 from tablewatch.model.words import one_line
 from tablewatch.notify.message import Kind, Link, Mention, Message
-from tablewatch.notify.text import clip, more
+from tablewatch.notify.text import SQL_LEFT_OUT, clip, is_sql, more
 
 _MAX_LINES = 30
 _MAX_BYTES = 12_000
@@ -19,8 +19,10 @@ _SIGNS = {
     Kind.ERROR: "\N{BLACK QUESTION MARK ORNAMENT}",
     Kind.RESOLVED: "\N{WHITE HEAVY CHECK MARK}",
     Kind.CHANGE: "\N{LARGE BLUE DIAMOND}",
+    Kind.SUMMARY: "\N{BAR CHART}",
 }
 _WARNING_SIGN = "\N{LARGE ORANGE CIRCLE}"
+_ACKNOWLEDGED_SIGN = "\N{EYES}"
 _MARKUP = re.compile(r"(?<![^\W_])[*_~]|:[a-z+][\w+-]*:")
 
 
@@ -32,13 +34,13 @@ def payload(message: Message) -> dict[str, Any]:
 
 
 def _payload(message: Message) -> dict[str, Any]:
-    mild = message.kind is Kind.FAILURE and message.severity is Severity.WARNING
-    header = f"{_WARNING_SIGN if mild else _SIGNS[message.kind]} {_escaped(message.title)}"
+    header = f"{_sign(message)} {_escaped(message.title)}"
     mentions = " ".join(map(_mention, message.mentions))
-    rows = [mentions, *map(_literal, message.intro.splitlines())]
+    label = _literal(message.label.text) if message.label else ""
+    rows = [label, mentions, *map(_literal, message.intro.splitlines())]
     for line in message.lines:
         rows.append(f"• `{_escaped(line.subject)}` {_literal(line.text)}")
-        rows.extend(f"> {_literal(note)}" for note in line.notes)
+        rows.extend(map(_note, line.notes))
     rows.append(more(message.left_out) if message.left_out else "")
     rows.append("  ·  ".join(map(_link, message.links)))
     blocks: list[dict[str, Any]] = [
@@ -53,6 +55,13 @@ def _payload(message: Message) -> dict[str, Any]:
         "unfurl_links": False,
         "unfurl_media": False,
     }
+
+
+def _sign(message: Message) -> str:
+    if label := message.label:
+        return _SIGNS[Kind.RESOLVED] if label.has_ended else _ACKNOWLEDGED_SIGN
+    is_mild = message.kind is Kind.FAILURE and message.severity is Severity.WARNING
+    return _WARNING_SIGN if is_mild else _SIGNS[message.kind]
 
 
 def _text(kind: str, text: str) -> dict[str, Any]:
@@ -78,6 +87,14 @@ def _escaped(text: str) -> str:
 def _literal(text: str) -> str:
     """Slack has no escape for *, _ or ~, but leaves them alone within code."""
     return " ".join(f"`{w}`" if _MARKUP.search(w) else w for w in _escaped(text).split(" "))
+
+
+def _note(note: str) -> str:
+    if not is_sql(note):
+        return f"> {_literal(note)}"
+    # The closing fence has a line of its own, since a quoted name can end the query.
+    block = f"```\n{escape(note, quote=False)}\n```"
+    return block if len(block) <= _MAX_SECTION and "```" not in note else f"> {SQL_LEFT_OUT}"
 
 
 def _mention(mention: Mention) -> str:

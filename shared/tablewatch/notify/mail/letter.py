@@ -1,4 +1,4 @@
-"""A message as an email: HTML, the same as text, and a watch's changes attached."""
+"""A message as an email: HTML, the same as text, with a watch's changes or the report attached."""
 
 from datetime import UTC, datetime
 from email import policy
@@ -6,9 +6,11 @@ from email.headerregistry import Address
 from email.message import EmailMessage
 from functools import cache, partial
 from hashlib import sha1
+from io import BytesIO
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from jinja2 import Environment, StrictUndefined, Template
 
@@ -48,10 +50,10 @@ class Comparison(NamedTuple):
 
 
 def letter(message: Message, sender: tuple[str, str], to: list[str], limit: int) -> bytes:
-    file = None
-    if message.changes and message.rows:
-        room = int((limit - _BODY_RESERVE) / 1.37)  # base64, in lines
-        file = attachment(message.changes, message.rows, max(room, limit // 10))
+    room = max(int((limit - _BODY_RESERVE) / 1.37), limit // 10)  # base64, in lines
+    file, note = (
+        _attached_report(message, room) if message.report else _attached_rows(message, room)
+    )
     name, address = sender
     unique = sha1(repr((message.id, to, bool(file))).encode()).hexdigest()
     mail = EmailMessage(_POLICY)
@@ -62,10 +64,9 @@ def letter(message: Message, sender: tuple[str, str], to: list[str], limit: int)
     mail["Date"] = datetime.now(UTC)
     mail["Message-ID"] = f"<{unique}@{address.rpartition('@')[2]}>"
     mail["Auto-Submitted"] = "auto-generated"
-    note = _attached(message, file)
     mail.set_content(f"{message.title}\n\n{plain_text(message)}\n\n{note}".strip())
     mail.add_alternative(html(message, note), subtype="html")
-    if file and file.changes:
+    if file:
         maintype, subtype = file.media_type.split("/")
         mail.add_attachment(file.data, maintype=maintype, subtype=subtype, filename=file.name)
     return mail.as_bytes()
@@ -82,14 +83,30 @@ def _render(comparisons: list[Comparison], note: str, message: Message) -> str:
     return _template().render(message=message, comparisons=shown, note=note)
 
 
-def _attached(message: Message, file: Attachment | None) -> str:
-    if not (file and message.changes):
-        return ""
+def _attached_report(message: Message, room: int) -> tuple[Attachment | None, str]:
+    """Like `_attached_rows`, it gives the file and the sentence that tells of it."""
+    if not (message.report and (page := message.report())):
+        return None, ""
+    file = Attachment("report.html", "text/html", page, 0)
+    if len(page) > room:
+        with ZipFile(packed := BytesIO(), "w", ZIP_DEFLATED) as archive:
+            archive.writestr(file.name, page)
+        file = Attachment("report.zip", "application/zip", packed.getvalue(), 0)
+    if len(file.data) > room:
+        return None, "The report is too large to attach."
+    return file, f"The report is attached as {file.name}. Save it, and open it in a browser."
+
+
+def _attached_rows(message: Message, room: int) -> tuple[Attachment | None, str]:
+    if not (message.changes and message.rows):
+        return None, ""
+    file = attachment(message.changes, message.rows, room)
     total = sum(message.changes.counts.values())
     if file.changes >= total:
-        return f"The whole list is attached as {file.name}."
+        return file, f"The whole list is attached as {file.name}."
     fitting = f"The first {count(file.changes, 'change')} are attached as {file.name}. "
-    return f"{fitting if file.changes else ''}{total - file.changes:,} did not fit in a mail."
+    rest = f"{total - file.changes:,} did not fit in a mail."
+    return (file, fitting + rest) if file.changes else (None, rest)
 
 
 def _compare(change: Change) -> Comparison:

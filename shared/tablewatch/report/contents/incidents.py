@@ -81,7 +81,7 @@ class Incidents:
             lingering_since=seconds(incident.lingering_since),
             acknowledgements=[
                 shapes.Acknowledgement(each.by, seconds(each.at), each.reason, each is holding)
-                for each in acknowledgements.history(incident.id)
+                for each in acknowledgements.history(incident.shared_id)
             ],
         )
 

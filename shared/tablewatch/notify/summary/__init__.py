@@ -1,0 +1,1 @@
+"""The periodic summary: its figures, its wording, and sending it once."""
