@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from tablewatch.checks.engine import check_run, window_cache, window_check
+from tablewatch.checks.engine import check_run, target, window_cache, window_check
 from tablewatch.checks.rows import arrivals, bad_rows, query_tracking, tracking, verdicts
 from tests.verdicts.seeds import objections_to
 
@@ -28,7 +28,10 @@ def never_look_for_late_rows(monkeypatch):
 
 
 def look_at_a_large_table_only_once(monkeypatch):
-    monkeypatch.setattr(arrivals, "_DAY", timedelta(days=1000))
+    def once(self, size):
+        return self._state.looked_at is None or size <= arrivals.LARGE_TABLE
+
+    monkeypatch.setattr(arrivals.Arrivals, "is_look_due", once)
 
 
 def recover_without_a_look(monkeypatch):
@@ -71,7 +74,7 @@ def keep_a_rate_to_its_window(monkeypatch):
 
 
 def trust_a_version_for_ever(monkeypatch):
-    monkeypatch.setattr(check_run, "READ_AT_LEAST_EVERY", timedelta(days=1000))
+    monkeypatch.setattr(target, "daily_read_due", lambda read_at, *_: read_at + timedelta(1000))
 
 
 def skip_rows_that_come_due_later(monkeypatch):
