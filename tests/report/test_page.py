@@ -69,6 +69,49 @@ def test_nothing_is_green_while_the_warehouse_is_unreachable_or_a_suite_overdue(
     expect(page.locator(".row .pill")).to_have_text(["unknown", "unknown"])
 
 
+def test_an_outage_is_one_incident_for_all_its_units(laptop, page):
+    report = laptop.folder / "report.html"
+    laptop.write("config/settings.yml", f"report_url: {report.as_uri()}")
+    laptop.write("config/suites/a.yml", SUITE + "team: Sales")
+    laptop.write("config/suites/b.yml", SUITE + "team: Finance")
+    laptop.write("config/watches/c.yml", "{table: silver.a, key: range}")
+    laptop.sql(TWO_TABLES)
+
+    def run_all(minutes):
+        return [m for c in ("check", "watch") for m in laptop.run(c, minutes=minutes).messages]
+
+    run_all(0)
+    away = laptop.lake.rename(laptop.folder / "away")
+    (alert,) = run_all(15)
+    (outage,) = laptop.run("status", minutes=15).json["incidents"]
+    laptop.run("ack", outage["id"], "--by", "ana", minutes=15)
+    for address in ("", "?team=Finance"):
+        show(laptop, page, address, minutes=15)
+        rows = section(page, "Open incidents").locator(".row")
+        expect(rows).to_have_text([re.compile("duckdb connection stops 3 units.*by ana")])
+    page.goto(re.search(r"Report: (\S+)", alert["text"])[1])
+    expect(page.locator(".facts")).to_contain_text(outage["id"])
+    expect(subjects(section(page, "Not being checked"))).to_have_text(["a", "b", "c"])
+
+    away.rename(laptop.lake)
+    run_all(45)
+    show(laptop, page, "history", minutes=45)
+    rows = section(page, "Past incidents").locator(".row")
+    expect(rows).to_have_text([re.compile("duckdb connection.*recovered after 30m")])
+
+
+def test_checks_that_need_a_second_connection_stand_under_its_outage(laptop, page):
+    laptop.sql(TWO_TABLES)
+    connections = "{lake: {type: duckdb, path: lake.duckdb}, shop: {type: duckdb, path: gone.db}}"
+    laptop.write("config/settings.yml", f"connections: {connections}")
+    check = "reconcile: {to: main.orders, connection: shop}"
+    suite = f"connection: lake\ntime_column: null\ntables: {{silver.*: {{checks: [{check}]}}}}"
+    laptop.write("config/suites/a.yml", suite)
+    assert tablewatch("check", "--now", NOW).status == 3
+    show(laptop, page)
+    expect(subjects(page.locator(".group"))).to_have_text(["shop", "silver.a", "silver.b"])
+
+
 def test_a_page_that_is_left_open_stops_calling_things_healthy(laptop, page):
     laptop.sql(TWO_TABLES)
     laptop.check(SUITE)

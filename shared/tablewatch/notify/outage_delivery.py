@@ -171,7 +171,7 @@ class OutageDelivery(Sending):
         )
 
     def _at_error(self, report_url: str) -> str:
-        """The report knows an outage by its units' errors."""
+        """The report finds an outage by the id of any of its errors."""
         anchor = f"#incident-{self._error_id}" if self._error_id else ""
         return report_url.rpartition("#incident-")[0] + anchor
 

@@ -12,7 +12,7 @@ from tablewatch.oncall.responses import Responses
 from tablewatch.oncall.silences import Silence
 from tablewatch.oncall.subjects import Subject, TableNames, matches
 from tablewatch.report.contents import shapes
-from tablewatch.report.contents.incidents import Incidents
+from tablewatch.report.contents.incidents import MAX_PAST, Incidents
 from tablewatch.report.contents.shapes import Contents, seconds
 from tablewatch.report.contents.tables import Tables
 from tablewatch.report.contents.units import unit_shape
@@ -24,8 +24,7 @@ def gather(
     units: list[UnitRecord], responses: Responses, environment: str, now: datetime
 ) -> Contents:
     tables, digests = Tables(units), [unit.digest for unit in units]
-    incidents = Incidents(units, tables, responses)
-    past = incidents.past()
+    still_open, past = Incidents(units, tables, responses).open_and_past()
     closed = [len(digest.closed) for digest in digests]
     return Contents(
         environment=environment,
@@ -33,9 +32,9 @@ def gather(
         grace=int(GRACE.total_seconds()),
         units=[unit_shape(unit, tables, now) for unit in units],
         tables=tables.all,
-        open=incidents.open(),
+        open=still_open,
         past=past,
-        is_past_cut=sum(closed) > len(past) or MAX_CLOSED in closed,
+        is_past_cut=sum(closed) > MAX_PAST or MAX_CLOSED in closed,
         runs=sorted(_runs(units), key=lambda run: -run.time),
         are_runs_cut=any(len(digest.dbt_runs) >= MAX_LISTED for digest in digests),
         changes=sorted(_changes(units), key=lambda change: -change.time),

@@ -1,15 +1,17 @@
 """Open and past incidents, with their causes and who has answered them."""
 
+from collections.abc import Iterator
 from heapq import nlargest
 
 from tablewatch.incidents.causes import Causes
 from tablewatch.incidents.unit_state import blocks_unit
-from tablewatch.model.findings import Severity, Status
+from tablewatch.model.findings import Finding, Severity, Status
 from tablewatch.model.incidents import Incident
 from tablewatch.model.log import MONITORS
 from tablewatch.model.words import duration
 from tablewatch.oncall.responses import Responses
 from tablewatch.report.contents import shapes
+from tablewatch.report.contents.outages import with_outages_merged
 from tablewatch.report.contents.shapes import seconds
 from tablewatch.report.contents.tables import Tables
 from tablewatch.report.unit_record import UnitRecord
@@ -25,32 +27,37 @@ class Incidents:
         self._tables = tables
         self._responses = responses
 
-    def open(self) -> list[shapes.Incident]:
+    def open_and_past(self) -> tuple[list[shapes.Incident], list[shapes.Incident]]:
+        """The past ones come latest first."""
+        incidents = with_outages_merged([*self._open(), *self._past()])
+        still_open = {incident.id: incident for incident in incidents if not incident.ended}
+        for incident in still_open.values():
+            # A cause may be a unit's error, which its outage has replaced.
+            incident.causes = [cause for cause in incident.causes if cause in still_open]
+        _find_roots(still_open)
+        past = [incident for incident in incidents if incident.ended]
+        return list(still_open.values()), sorted(past, key=lambda each: -(each.ended or 0))
+
+    def _open(self) -> Iterator[tuple[shapes.Incident, Finding]]:
         lineages = [lineage for unit in self._units for lineage in unit.lineages]
-        causes, found = Causes([unit.entry for unit in self._units], lineages), {}
+        causes = Causes([unit.entry for unit in self._units], lineages)
         for place, unit in enumerate(self._units):
             for incident in unit.entry.open:
-                found[incident.id] = shape = self._shape(place, incident)
+                shape = self._shape(place, incident)
                 likely = causes.of(unit.commit.unit, incident)[:_MAX_CAUSES]
                 shape.causes = [cause.incident.id for cause in likely]
                 shape.silences = [s.id for s in self._responses.to(unit.entry, incident).silences]
-        _find_roots(found)
-        return list(found.values())
+                yield shape, incident.finding
 
-    def past(self) -> list[shapes.Incident]:
-        """The latest first."""
+    def _past(self) -> Iterator[tuple[shapes.Incident, Finding]]:
         closed = ((p, c) for p, unit in enumerate(self._units) for c in unit.digest.closed)
-        found = []
         for place, closure in nlargest(MAX_PAST, closed, key=lambda pair: pair[1].closed_at):
             shape = self._shape(place, closure.incident)
             lasted = abs(closure.closed_at - closure.incident.opened_at)
             shape.ended, shape.last_word = seconds(closure.closed_at), closure.summary
-            shape.ending, shape.outcome = (
-                closure.ending,
-                f"{closure.ending} after {duration(lasted)}",
-            )
-            found.append(shape)
-        return found
+            shape.ending = closure.ending
+            shape.outcome = f"{closure.ending} after {duration(lasted)}"
+            yield shape, closure.incident.finding
 
     def _shape(self, place: int, incident: Incident) -> shapes.Incident:
         unit, finding = self._units[place], incident.finding

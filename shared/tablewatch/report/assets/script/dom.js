@@ -27,6 +27,11 @@ export function breakable(name) {
   return name.split(/(?<=[._])/).flatMap((part) => [part, h("wbr")]);
 }
 
+/** A sentence that may have `names` in backticks, which are set as code. */
+export function sentence(text) {
+  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
+}
+
 /** Anything but a web address, such as `javascript:`, stays text. */
 export function outsideLink(url, label = url) {
   return /^https?:\/\//i.test(url) ? h("a", { href: url, rel: "noreferrer" }, label) : url;

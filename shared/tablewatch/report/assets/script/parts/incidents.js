@@ -2,7 +2,7 @@
 
 import { incidentHref } from "../address.js";
 import { age } from "../clock.js";
-import { breakable, h, joined } from "../dom.js";
+import { breakable, h, joined, sentence } from "../dom.js";
 import { holderOf, incidentState, silencesOf } from "../health.js";
 import { isInTeam, teamNames } from "../teams.js";
 import { count, moment } from "../words.js";
@@ -50,7 +50,7 @@ export function openRow(incident) {
     pill(incidentState(incident)),
     subject(incident, isRoot && h("span.tag", "root cause"), stops),
     h("span.meta", joined([teamNames(incident), age(incident.opened)], " · ")),
-    h("span.why", incident.summary, answers(incident)),
+    h("span.why", sentence(incident.summary), answers(incident)),
   );
 }
 
@@ -71,7 +71,7 @@ export function pastRow(incident) {
     pill(incident.ending === "recovered" ? "passing" : "skipped", incident.ending),
     subject(incident),
     h("span.meta", joined([teamNames(incident), moment(incident.opened)], " · ")),
-    h("span.why", incident.summary, h("span.quiet", ` · ${incident.outcome}`)),
+    h("span.why", sentence(incident.summary), h("span.quiet", ` · ${incident.outcome}`)),
   );
 }
 

@@ -2,7 +2,7 @@
 
 import { href, incidentHref, tableHref } from "../address.js";
 import { age } from "../clock.js";
-import { breakable, h, joined } from "../dom.js";
+import { breakable, h, joined, sentence } from "../dom.js";
 import { isOutdated, unitState } from "../health.js";
 import { teamNames } from "../teams.js";
 import { count, moment } from "../words.js";
@@ -29,6 +29,7 @@ export function doubtAbout(unit) {
 
 export function unitRow(unit) {
   const covers = unit.onlyTable?.label ?? count(unit.tables.length, "table");
+  const doubt = doubtAbout(unit);
   const schedule = unit.nextRun ? `Next run ${moment(unit.nextRun)}` : "No schedule";
   return h(
     "a.row",
@@ -41,6 +42,6 @@ export function unitRow(unit) {
       h("span.quiet", `${unit.label} · ${covers}`),
     ),
     h("span.meta", joined([teamNames(unit), ["ran ", age(unit.lastRun), " ago"]], " · ")),
-    h("span.why", doubtAbout(unit) || h("span.quiet", schedule)),
+    h("span.why", doubt ? sentence(doubt) : h("span.quiet", schedule)),
   );
 }

@@ -4,7 +4,7 @@ import { href, incidentHref, tableHref } from "../address.js";
 import { incidentChart } from "../charts/check_chart.js";
 import { age } from "../clock.js";
 import { incidentsById, report } from "../data.js";
-import { breakable, h, joined, outsideLink } from "../dom.js";
+import { breakable, h, joined, outsideLink, sentence } from "../dom.js";
 import { byUrgency } from "../groups.js";
 import { holderOf, incidentState, silencesOf } from "../health.js";
 import { exposuresAffectedBy } from "../lineage.js";
@@ -44,7 +44,7 @@ export function incidentView(id) {
       staleness(incident),
       h(
         "div.card.padded",
-        h("p.lead", incident.summary),
+        h("p.lead", sentence(incident.summary)),
         incident.notes.map((note) => h("pre", note)),
         details(incident),
         source && incidentChart(incident),

@@ -4,7 +4,7 @@ import { address, href, hrefWith, incidentHref } from "../address.js";
 import { isAboutLoads, recentChart } from "../charts/check_chart.js";
 import { age } from "../clock.js";
 import { report } from "../data.js";
-import { breakable, h, joined } from "../dom.js";
+import { breakable, h, joined, sentence } from "../dom.js";
 import { byUrgency } from "../groups.js";
 import { checkState, rank, tableState } from "../health.js";
 import { lineageSection } from "../parts/graph.js";
@@ -118,7 +118,7 @@ function checkCard(check, days) {
         isShared && h("span.quiet", check.unit.name),
       ),
       pill(state, status || incident ? state : "removed"),
-      h("span.why", isOld && "When last checked: ", incident?.summary ?? check.summary),
+      h("span.why", isOld && "When last checked: ", sentence((incident ?? check).summary)),
     ),
     recentChart(check, days),
   );
