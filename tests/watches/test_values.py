@@ -1,4 +1,7 @@
+import duckdb
 import pytest
+
+from tablewatch.warehouses.dialects.duckdb import DuckDBDialect
 
 TABLE = "CREATE OR REPLACE TABLE hr.people AS SELECT 'k' AS email, {} AS project, {} AS job".format
 
@@ -35,6 +38,16 @@ TABLE = "CREATE OR REPLACE TABLE hr.people AS SELECT 'k' AS email, {} AS project
 )
 def test_values_that_differ_are_a_change(watch, before, after):
     assert watch.start(TABLE(before, 1)).seen(TABLE(after, 1)) == ["modified k"]
+
+
+@pytest.mark.parametrize("kind", ["VARCHAR", "BLOB", "JSON"])
+def test_no_two_edits_of_a_text_cancel_out(kind):
+    """DuckDB's own hash gives these 676 texts at most 256 values."""
+    text = f"""('"code--' || chr(97 + a::INT) || '-batch-' || chr(97 + b::INT) || '"')::{kind}"""
+    rows = f"SELECT {text} AS project FROM range(26) x(a), range(26) y(b)"
+    dialect = DuckDBDialect()
+    hashed = dialect.hash([dialect.column("project", kind)])
+    assert duckdb.sql(f"SELECT COUNT(DISTINCT {hashed}) FROM ({rows})").fetchall() == [(676,)]
 
 
 def test_values_that_swap_columns_are_a_change(watch):

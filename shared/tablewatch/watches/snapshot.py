@@ -5,13 +5,13 @@ bucket is. A blob that is less than half in use is emptied into the new one, whi
 space and the number of blobs.
 """
 
-import zlib
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import msgspec
+from isal import isal_zlib as zlib
 from msgspec import Struct
 
 from tablewatch.model.units import Run
@@ -83,7 +83,7 @@ class Snapshot:
     def replace(self, bucket: int, checksum: int, rows: Sequence[str]) -> None:
         """Each row is a JSON array."""
         self.checksums[bucket] = checksum
-        self._append(bucket, _compressed(_document(rows)) if rows else b"")
+        self._append(bucket, zlib.compress(_document(rows), 1) if rows else b"")
 
     def save(self) -> Manifest:
         used = defaultdict[int, int](int)
@@ -151,9 +151,3 @@ def decoded(rows: Iterable[str]) -> list[Cells]:
 
 def _document(rows: Iterable[str]) -> bytes:
     return f"[{','.join(rows)}]".encode()
-
-
-def _compressed(data: bytes) -> bytes:
-    """With small tables: setting up zlib's usual ones takes longer than compressing a bucket."""
-    compressor = zlib.compressobj(1, wbits=12, memLevel=5)
-    return compressor.compress(data) + compressor.flush()

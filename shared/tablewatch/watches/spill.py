@@ -22,19 +22,23 @@ class Spill:
     """A row's first value, divided by `width`, is the number of its part."""
 
     def __init__(self, width: int = 1) -> None:
-        self.sizes = [0] * PARTS
+        self._written = [0] * PARTS
         self._width = width
         self._file: IO[bytes] | None = None
         self._chunks: list[list[tuple[int, int]]] = [[] for _ in range(PARTS)]
         self._buffers: list[list[Any]] = [[] for _ in range(PARTS)]
         self._capacity = self._room = _FIRST_BUFFER_ROWS
 
+    @property
+    def sizes(self) -> list[int]:
+        """How many rows each part has."""
+        return [n + len(buffer) for n, buffer in zip(self._written, self._buffers, strict=True)]
+
     def extend(self, rows: Iterable[Any]) -> None:
-        remaining, width, buffers, sizes = iter(rows), self._width, self._buffers, self.sizes
+        remaining, width, buffers = iter(rows), self._width, self._buffers
         while batch := list(islice(remaining, self._room)):
             for row in batch:
-                buffers[part := row[0] // width].append(row)
-                sizes[part] += 1
+                buffers[row[0] // width].append(row)
             self._room -= len(batch)
             if not self._room:
                 self._flush()
@@ -51,6 +55,7 @@ class Spill:
         try:
             self._file = self._file or TemporaryFile()  # noqa: SIM115
             start = offset = self._file.seek(0, 2)
+            self._written = self.sizes
             for chunks, buffer in zip(self._chunks, self._buffers, strict=True):
                 if buffer:
                     chunks.append((offset, size := self._file.write(_encode(buffer))))

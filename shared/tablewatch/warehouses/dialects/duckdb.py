@@ -6,7 +6,7 @@ from tablewatch.warehouses.dialect import Dialect
 from tablewatch.warehouses.syntax import json_path
 
 _NARROW_NUMBER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)|DECIMAL\((\d|1[0-8]),\d+\)")
-_HASHED_WELL = (*TIMES, Kind.BOOLEAN, Kind.FLOAT, Kind.BINARY)
+_HASHED_WELL = (*TIMES, Kind.BOOLEAN, Kind.FLOAT)
 
 
 class DuckDBDialect(Dialect):
@@ -68,4 +68,7 @@ class DuckDBDialect(Dialect):
         """DuckDB's hash confuses `[]` with null, wide -1 with 0, and texts that collate alike."""
         if column.kind in _HASHED_WELL or _NARROW_NUMBER.fullmatch(column.native):
             return column.sql
-        return f"encode({column.sql})" if column.kind is Kind.TEXT else self.text(column)
+        text = column.sql if column.kind is Kind.TEXT else self.text(column)
+        # It takes eight bytes at a time, and edits near the ends of two such blocks often cancel
+        # out. In a shifted copy, the same edits are in the middle of their blocks.
+        return f"encode({text}), CASE WHEN strlen({text}) > 12 THEN encode('    ' || {text}) END"
