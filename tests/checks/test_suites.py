@@ -169,7 +169,7 @@ def test_a_dead_connection_is_one_error_and_closes_nothing(laptop):
     assert not laptop.lake.exists()
     kept.rename(laptop.lake)
     back = laptop.check(minutes=2)
-    assert [m["title"] for m in back.messages] == ["[DEV] 1 suite recovered (suite)"]
+    assert [m["title"] for m in back.messages] == ["[DEV] connection duckdb is back"]
     assert back.result("bronze_row_count", "bronze.t1")["state_change"] == "STILL_FAILING"
 
 

@@ -44,9 +44,14 @@ _NRQL = """query($id: Int!, $nrql: Nrql!) {
 
 
 def flat(attributes: Mapping[str, object]) -> Event:
+    """Names and values as New Relic accepts them."""
+    return {_name(name): value for name, value in flat_values(attributes).items()}
+
+
+def flat_values(attributes: Mapping[str, object]) -> Event:
     """Numbers and text within the limits. An attribute with no value is left out."""
     return {
-        _name(k): v if type(v) is str and len(v) <= MAX_TEXT_BYTES and v.isascii() else _value(v)
+        k: v if type(v) is str and len(v) <= MAX_TEXT_BYTES and v.isascii() else _value(v)
         for k, v in attributes.items()
         if v is not None and v != ""
     }
@@ -58,13 +63,13 @@ def _name(name: str) -> str:
 
 
 def _value(value: object) -> str | int | float:
+    if isinstance(value, float) and math.isfinite(value):
+        return value
     if isinstance(value, str):
         return value.encode(errors="replace")[:MAX_TEXT_BYTES].decode(errors="ignore")
     if isinstance(value, bool | list | tuple | dict):
         return _value(msgspec.json.encode(value, enc_hook=str).decode())
     if isinstance(value, int) and abs(value) < 2**63:
-        return value
-    if isinstance(value, float) and math.isfinite(value):
         return value
     return _value(value.isoformat() if isinstance(value, date) else str(value))
 

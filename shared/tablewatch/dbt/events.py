@@ -5,7 +5,7 @@ from itertools import islice
 
 from msgspec import Struct
 
-from tablewatch.clients.newrelic import Account, Event, batches, flat
+from tablewatch.clients.newrelic import Account, Event, batches, flat, flat_values
 from tablewatch.dbt.artifacts import Config, GenericTest, Result, Timing
 from tablewatch.dbt.error_classes import UNKNOWN, error_class
 from tablewatch.dbt.failed_rows import Sample
@@ -125,7 +125,7 @@ def _resource(run: DbtRun, id: str) -> Event:
     elif kind == "source":
         attributes["max_loaded_at"] = result.max_loaded_at
         attributes["max_loaded_at_time_ago_in_s"] = result.max_loaded_at_time_ago_in_s
-    return flat(attributes)
+    return flat_values(attributes)
 
 
 def upload(account: Account, export: ExportBatch) -> None:

@@ -19,7 +19,10 @@ _LIKELY = re.compile(
     "region|country|state|city|market|source|origin|channel|platform|device|app|version|type|kind"
     "|category|status|store|site|tenant|vendor|supplier|partner|provider|currency|segment|system"
 )
-_UNLIKELY = re.compile("id|uuid|key|e?mail|name|url|path|description|comments?|notes?|text|hash")
+_UNLIKELY = re.compile("id|key|name|path")
+_NEVER = re.compile(
+    "uuid|guid|hash|e?mail|url|description|comments?|notes?|text|raw|json|payload|body|record"
+)
 
 
 class Fault(NamedTuple):
@@ -49,6 +52,8 @@ def add_concentration(
         return
     if segment is not None or target.context.replay or not (given := fault()):
         return
+    if given.is_bad_rows and (verdict.value or 0) < 3:
+        return  # two rows may share any value by chance
     if not given.usual.period and (yield from target.size()) > LARGE_TABLE:
         return
     columns, aggregates = _candidates(target, given.columns), {"rows": ROWS, **given.aggregates}
@@ -106,6 +111,7 @@ def _candidates(target: Target, at_fault: Collection[str]) -> list[Column]:
         fits = column.kind in (Kind.TEXT, Kind.BOOLEAN) or (
             is_likely and column.kind in (Kind.INTEGER, Kind.OTHER)
         )
+        fits &= is_likely or not any(map(_NEVER.fullmatch, words))
         if fits and column.name.lower() not in left_out and not is_calendar(column.name):
             ranked.append((not is_likely, any(map(_UNLIKELY.fullmatch, words)), place, column))
     return [column for *_, column in sorted(ranked)[:_MAX_COLUMNS]]
