@@ -31,7 +31,7 @@ def test_a_table_and_a_key_are_enough(watch):
     ran = watch.run("UPDATE hr.people SET city = 'Rome' WHERE email = 'cy'")
     (change,) = ran.json["changes"]
     assert change["after"] == {"project": "gemini", "job": "intern", "city": "Rome"}
-    assert "Changes in lake.hr.people" in ran.messages[0]["title"]
+    assert ran.messages[0]["title"] == "[DEV] Changes in lake.hr.people: 1 change"
     assert watch.seen("ALTER TABLE hr.people ADD age INT DEFAULT 1") == []
     assert watch.seen("UPDATE hr.people SET age = 2 WHERE email = 'cy'") == ["modified cy"]
 

@@ -96,10 +96,11 @@ class Composer:
             lines = [change_line(change) for change in islice(rows(), MAX_LINES)]
         else:
             lines = [Line(kind, f"{number:,}") for kind, number in counts.items()]
+        place = "" if changes.title.endswith(changes.table) else f" in {changes.table}"
         return self._message(
             "changes",
             Kind.CHANGE,
-            f"{clip(changes.title, 2 * _MAX_NAME)}: {count(total, 'change')} in {changes.table}",
+            f"{clip(changes.title, 2 * _MAX_NAME)}: {count(total, 'change')}{place}",
             [],
             lines,
             total if shown else len(lines),
