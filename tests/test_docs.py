@@ -24,7 +24,7 @@ def examples():
             keys = set(yaml.safe_load(text) or ()) if not text.startswith("-") else set()
             if is_watch(keys):
                 yield pytest.param("watch", text, id=f"{page.stem}-{number}")
-            elif any(str(key).endswith("tables") for key in keys):
+            elif "auto" in keys or any(str(key).endswith("tables") for key in keys):
                 yield pytest.param("suite", text, id=f"{page.stem}-{number}")
             elif keys & SETTINGS:
                 yield pytest.param("settings", text, id=f"{page.stem}-{number}")
@@ -48,6 +48,18 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_the_architecture_names_files_and_classes_that_exist():
+    page, source = (ROOT / "docs/architecture.md").read_text(), ROOT / "shared/tablewatch"
+    files = {path for path in re.findall(r"`(\w+/[\w/]+\.py)`", page) if "acme" not in path}
+    assert [f for f in files if not (source / f).exists() and not (ROOT / f).exists()] == []
+    placed = re.findall(r"`([\w.]+)`\s+\(`([\w/]+\.py)`\)", page)
+    assert placed
+    for name, path in placed:
+        for part in name.split("."):
+            defined = rf"(class|def) {part}\b|^{part} ="
+            assert re.search(defined, (source / path).read_text(), re.M), f"{name} in {path}"
 
 
 @pytest.mark.parametrize("kind", ["suite", "watch", "settings"])

@@ -1,4 +1,4 @@
-"""The examples in docs/alerts.md work as they are written."""
+"""The examples in docs/alerts.md and docs/destinations.md work as they are written."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,8 @@ import pytest
 from tablewatch.notify.destinations import channels
 from tests.notify.world import failing
 
-MANUAL = (Path(__file__).parents[2] / "docs/alerts.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+MANUAL = (DOCS / "alerts.md").read_text() + (DOCS / "destinations.md").read_text()
 
 
 def examples(language):

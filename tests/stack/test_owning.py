@@ -211,8 +211,8 @@ def test_a_deleted_stack_is_restored_as_the_manual_says(team):
     team.sql("UPDATE silver.staff SET role = 'owner'")
 
     team.shell("sed -i s/Schedules=DISABLED/Schedules=ENABLED/ samconfig.toml")
-    manual = (ROOT / "docs/operating.md").read_text()
-    (steps,) = re.findall(r"### Restoring a stack.*?```sh\n(.*?)```", manual, re.S)
+    manual = (ROOT / "docs/backups.md").read_text()
+    (steps,) = re.findall(r"## Restoring a stack.*?```sh\n(.*?)```", manual, re.S)
     steps = steps.replace("tablewatch-prod", STACK).replace("-env prod", f"-env {ENVIRONMENT}")
     for step in steps.splitlines():
         said = team.shell(step)
