@@ -15,7 +15,7 @@ export DO_NOT_TRACK := 1
 # uv installs no bytecode unless asked, and compiling on every start triples import times.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-install test-faults test-verdicts test-pipelines test-stack \
+.PHONY: demo test test-programs test-install test-faults test-verdicts test-pipelines test-stack \
   test-warehouses test-on-bigquery test-on-the-rest standins stack-tools postgres-server \
   lint format schemas pins
 
@@ -24,8 +24,15 @@ tools = $(1:%=$(TOOLS)/%/installed)
 demo: .venv/installed
 	$(BIN)/tablewatch demo
 
-test: .venv/dev $(call tools,dbt soda)
-	$(BIN)/pytest -q $(addprefix --ignore tests/,engines faults install pipelines stack verdicts)
+# Each file goes to one process, since its tests may share an expensive fixture.
+MAIN_TESTS := $(BIN)/pytest -q -n auto --dist loadfile \
+  $(addprefix --ignore tests/,engines faults install pipelines stack verdicts)
+
+test: .venv/dev
+	$(MAIN_TESTS) -m "not programs"
+
+test-programs: .venv/dev $(call tools,dbt soda)
+	$(MAIN_TESTS) -m programs
 
 test-install: .venv/dev
 	$(BIN)/pytest -q tests/install

@@ -12,6 +12,8 @@ from tests.dbt.driver import at, by_name, events, files
 from tests.standins.dbt_cloud import ERROR, Step
 from tests.standins.slack import Slack
 
+pytestmark = pytest.mark.programs
+
 
 @pytest.fixture
 def broken(dbt, shop):

@@ -25,7 +25,10 @@ CORPUS = os.environ.get("TABLEWATCH_CORPUS")
 WITH_UTILS = CORPUS and Path(CORPUS, "dbt/v12-1.12-duckdb-versioned/manifest.json.gz")
 SOURCES = ("by_time", "by_day")
 
-pytestmark = pytest.mark.skipif(not PYTHON.exists(), reason="`make test` installs dbt")
+pytestmark = [
+    pytest.mark.programs,
+    pytest.mark.skipif(not PYTHON.exists(), reason="`make test-programs` installs dbt"),
+]
 
 
 def install_utils(project):

@@ -21,7 +21,10 @@ PYTHON = TOOLS / "soda/bin/python"
 SECTIONS = yaml.safe_load((HERE / "soda_checks.yml").read_text())
 SHARED = {key: value for key, value in SECTIONS.items() if not key.startswith(("checks", "for "))}
 
-pytestmark = pytest.mark.skipif(not PYTHON.exists(), reason="`make test` installs Soda Core")
+pytestmark = [
+    pytest.mark.programs,
+    pytest.mark.skipif(not PYTHON.exists(), reason="`make test-programs` installs Soda Core"),
+]
 
 
 def named_checks():

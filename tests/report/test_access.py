@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 
 from tests.report.reading import contents
 
+pytestmark = pytest.mark.programs
+
 VIEWS = ["", "tables", "history", "dbt", "changes", "units", "search?q=o"]
 VIEWS += ["table/finance.ledger", "table/gold.margins", "table/archive.invoices"]
 

@@ -4,11 +4,14 @@ import re
 import tarfile
 from datetime import timedelta
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.report.reading import readouts, row, section, subjects, tile
 from tests.store.test_old_state import ARCHIVES, configure
 from tests.support import NOW, tablewatch
+
+pytestmark = pytest.mark.programs
 
 HOSTILE = "</script><img src=x onerror=alert(1)>#?%/"
 TWO_TABLES = "CREATE TABLE silver.a AS FROM range(7); CREATE TABLE silver.b AS FROM range(9)"

@@ -2,9 +2,12 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.report.reading import readouts, row, section, subjects, tile
+
+pytestmark = pytest.mark.programs
 
 DRAWN_TEXT = """
   const fillText = CanvasRenderingContext2D.prototype.fillText;
