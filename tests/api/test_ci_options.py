@@ -34,7 +34,7 @@ def test_junit_has_a_case_for_each_check(laptop, lake):
         ("silver.orders", "schema", "skipped"),
     ]
     failure = root.find(".//failure")
-    assert failure.get("message").startswith("1 of 10 rows with amount not at least 0")
+    assert failure.get("message").startswith("1 of 10 rows with amount below 0")
     assert len(laptop.sql(failure.text.splitlines()[1])) == 1
 
 

@@ -85,7 +85,7 @@ def test_bad_rows_linger_once_and_lapse_after_two_weeks(orders):
     assert (result["status"], result["details"]["lingering"], later.kinds) == ("FAILED", True, [])
     (message,) = orders.run(15 * DAY).messages
     assert "range lapsed for silver.orders" in message["title"]
-    assert "still 1 row with amount not at least 0" in message["text"]
+    assert "still 1 row with amount below 0" in message["text"]
     assert "recovered" not in message["title"] + message["text"]
 
 

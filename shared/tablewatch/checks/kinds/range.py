@@ -3,12 +3,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal, InvalidOperation
 
-from tablewatch.checks.engine.sides import (
-    given_sides,
-    in_words,
-    nothing_between,
-    require_one_a_side,
-)
+from tablewatch.checks.engine.sides import given_sides, nothing_between, require_one_a_side
 from tablewatch.checks.engine.target import Target
 from tablewatch.checks.rows.row_rule import OnColumn
 from tablewatch.config.fields import Scalar, parse_duration
@@ -19,6 +14,7 @@ from tablewatch.warehouses.dialect import Dialect
 _RELATIVE = re.compile(r"(now|today) *(?:([+-]) *(.+))?", re.IGNORECASE)
 _SOME_TIME = datetime(2000, 1, 1, 12, tzinfo=UTC)
 _BAD_SIDES = {"min": "<", "above": "<=", "max": ">", "below": ">="}
+_BAD_WORDS = {"min": "below", "above": "at or below", "max": "above", "below": "at or above"}
 
 
 class Range(OnColumn):
@@ -70,9 +66,8 @@ class Range(OnColumn):
         return " OR ".join(outside)
 
     def complaint(self) -> str:
-        if self.min is not None and self.max is not None:
-            return f"with {self.column} not from {self.min} to {self.max}"
-        return f"with {self.column} not {in_words(self._given)}"
+        outside = (f"{_BAD_WORDS[side]} {bound}" for side, bound in self._given.items())
+        return f"with {self.column} {' or '.join(outside)}"
 
 
 def _moves(text: str) -> bool:
