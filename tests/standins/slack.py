@@ -58,6 +58,10 @@ class Slack(StandIn):
             return _error("missing_scope", needed=scope, provided=",".join(sorted(self.scopes)))
         return getattr(self, "_" + method.replace(".", "_").lower())(request)
 
+    def add_earlier(self, message):
+        """One that another instance had accepted. Added in order, each gets the `ts` it had."""
+        assert self._post(message) == message["ts"]
+
     def react(self, message, user, name="eyes"):
         self._reactions.setdefault(message["ts"], {}).setdefault(name, []).append(user)
 
