@@ -93,10 +93,8 @@ def test_each_incident_ends_once_and_only_when_it_is_right_again(month, left, la
     assert {r["status"] for r in results if r["check_type"] == "anomaly"} == {"PASSED"}
     remaining = [i for i in open_incidents(month, 6).values() if i["unit"] == "checks/lake"]
     assert ids(remaining) <= ids(left["incidents"], table="silver.orders")
-    assert Counter(i["check"] for i in remaining) == {
-        **{"not_null": 1, "unique": 1, "accepted_values": 1, "range": 4},
-        **{"pattern": 1, "expression": 2, "references": 1, "sql": 1},
-    }
+    row_rules = ["not_null", "unique", "accepted_values", "pattern", "references", "sql"]
+    assert Counter(i["check"] for i in remaining) == Counter(row_rules, range=4, expression=2)
 
     # The bad rows of 20 days ago stay. Their incidents had ended, so they are nobody's business.
     month.load(24, bad_until=-12)
