@@ -1,6 +1,6 @@
 """Score `auto` and `drift` as score_estate.py does, but on real public tables.
 
-    python score_real.py FOLDER [--seed N]
+    python score_real.py FOLDER [--seed N] [--suggested]
 
 The folder holds these CSV files of the Rdatasets collection, in lower case: flights and weather
 (nycflights13), pizzaplace (gt), mplsstops (carData), birthdays (mosaicData) and hotel_rates
@@ -133,28 +133,31 @@ class Table:
         return ";".join([*statements, *[f"INSERT INTO {self.name} {select}"] * times])
 
 
+def read_sources(con: duckdb.DuckDBPyConnection, folder: Path) -> None:
+    con.execute("CREATE SCHEMA raw; SET TimeZone = 'UTC'")
+    for source in SOURCES:
+        con.execute(
+            f"CREATE TABLE raw.{source.name} AS"
+            f" SELECT {source.time} AS t, * EXCLUDE ({source.time_columns})"
+            f" FROM read_csv('{folder / source.name}.csv', nullstr = ['', 'NA']) ORDER BY t"
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=lambda name: Path(name).resolve())
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--suggested", action="store_true")
     args = parser.parse_args()
     rng, alerts = random.Random(args.seed), []
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), duckdb.connect() as con:
-        con.execute("CREATE SCHEMA raw; SET TimeZone = 'UTC'")
-        for source in SOURCES:
-            con.execute(
-                f"CREATE TABLE raw.{source.name} AS"
-                f" SELECT {source.time} AS t, * EXCLUDE ({source.time_columns})"
-                f" FROM read_csv('{args.folder / source.name}.csv', nullstr = ['', 'NA'])"
-                " ORDER BY t"
-            )
+        read_sources(con, args.folder)
         tables = [
             Table(con, s, style, n, rng) for s in SOURCES for style in s.styles for n in (0, 1)
         ]
         waiting = sorted(
             ((*load, i) for i, t in enumerate(tables) for load in t.loads), reverse=True
         )
-        Path("shop.yml").write_text(json.dumps(SUITE))
         for now in (START + hour * HOUR for hour in range(WHOLE // HOUR)):
             con.execute("ATTACH 'estate.duckdb'; CREATE SCHEMA IF NOT EXISTS estate.shop")
             con.execute("SET search_path = 'estate.shop,memory.raw'")
@@ -162,6 +165,9 @@ def main() -> None:
                 *load, place = waiting.pop()
                 con.execute(tables[place].load(*load))
             con.execute("USE memory; DETACH estate")
+            if now == START:
+                draft = args.suggested and tablewatch("suggest", "--now", now.isoformat())
+                Path("shop.yml").write_text(draft or json.dumps(SUITE))
             results = json.loads(
                 tablewatch("check", "shop.yml", "--json", "--now", now.isoformat())
             )["results"]

@@ -181,6 +181,17 @@ def test_a_suggested_suite_passes_and_then_catches_faults(site, engine):
     assert failed == {"unique", "accepted_values", "not_null"}
 
 
+def test_coverage_lists_the_unmonitored_first(site, engine):
+    for name in ("silver.a", "silver.b"):
+        engine.create(name, {"id": "int"}, [(1,)])
+    site.write("config/suites/one.yml", "{catalog: lake, auto: silver.a}")
+    tables = site.run("coverage", "--table", "silver.*").json["tables"]
+    assert [(t["table"].lower(), t["suites"]) for t in tables] == [
+        ("silver.b", {}),
+        ("silver.a", {"one": ["cadence", "schema", "volume"]}),
+    ]
+
+
 def test_duplicates_in_a_column_of_floats_can_be_listed(site, engine):
     """BigQuery will not partition by one."""
     engine.create("silver.t", {"id": "int", "v": "float"}, [(1, 0.5), (2, 0.5), (3, 1.5)])

@@ -136,6 +136,17 @@ class Options:
             raise BadInput("\n".join(map(str, listing.problems)))
         return listing.units
 
+    def units_in(self, files: Sequence[Path]) -> list[Unit]:
+        """Each file may be a suite or a watch."""
+        from tablewatch.config import nodes
+        from tablewatch.config.units import is_watch
+
+        def monitor_of(path: Path) -> str:
+            keys = nodes.read(path, is_foreign=True).mapping("the file").keys()
+            return "watches" if is_watch(keys) else "checks"
+
+        return [unit for path in files for unit in self.units(monitor_of(path), [path])]
+
     def dry_run(self, unit: Unit) -> "Attempt":
         """The unit's stored state, for a command that looks at it and stores nothing."""
         from tablewatch.pipeline.attempt import Attempt

@@ -143,6 +143,9 @@ class Warehouse(ABC, Generic[Options]):
     @abstractmethod
     def close(self) -> None: ...
 
+    def free_memory(self) -> None:
+        """For a caller that is done with the tables that it has read, and has more to read."""
+
     def cancel(self) -> None:
         """Stop every statement in flight, in the warehouse too, and refuse any more."""
         self._cancelled.set()

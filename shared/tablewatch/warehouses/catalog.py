@@ -119,6 +119,8 @@ class Table:
     """Finds a field by its path within a column."""
     unreadable: Failure | None = field(default=None, compare=False)
     """Why it has neither columns nor rows, as for a damaged file."""
+    is_input: bool = False
+    """Whether it is a file or a data frame, which each load replaces."""
     types_are_inferred: bool = False
     """Whether its columns' types come from their values, and so can differ with each load."""
     explain: Callable[[Failure], Failure] = field(default=lambda failure: failure, compare=False)

@@ -55,21 +55,21 @@ class Connections:
     ) -> None:
         """`stand_in`, a DuckDB file or other inputs, takes the place of every connection."""
         self.declared = {name: _connection(name, node, secrets) for name, node in section.items()}
-        self._stand_in = None
+        self.stand_in: Connection | None = None
         if isinstance(stand_in, Path):
             from tablewatch.warehouses.duckdb import DuckDB, DuckDBOptions
 
             options = DuckDBOptions(path=str(stand_in))
-            self._stand_in = Connection("duckdb", DuckDB, options, secrets)
+            self.stand_in = Connection("duckdb", DuckDB, options, secrets)
         elif stand_in:
             from tablewatch.warehouses.inputs.engine import connection_to
 
-            self._stand_in = connection_to(stand_in, secrets)
+            self.stand_in = connection_to(stand_in, secrets)
 
     def find(self, name: str | None, node: Node) -> Connection:
         """The connection that a file asks for. If there is only one, `name` may be None."""
-        if self._stand_in:
-            return self._stand_in
+        if self.stand_in:
+            return self.stand_in
         if not self.declared:
             cure = "add one to settings.yml, or use --duckdb or --file"
             raise node.error(f"there is no connection; {cure}")

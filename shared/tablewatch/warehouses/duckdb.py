@@ -94,6 +94,9 @@ class DuckDB(Warehouse[DuckDBOptions]):
         self._resources.close()
         self._file = None
 
+    def free_memory(self) -> None:
+        self.close()  # the next statement opens it again
+
     def _execute(self, sql: str, seconds: float = inf) -> Rows:
         import duckdb
 

@@ -201,7 +201,7 @@ class Target:
             return self.version.rows
         facts, now = self.context.facts, self.context.now
         if (rows := facts.size(self.table.sql, now)) is None:
-            some = self._first_rows("1 AS one", self.unfiltered, LARGE_TABLE + 1)
+            some = self.first_rows("1 AS one", self.unfiltered, LARGE_TABLE + 1)
             (answer,) = yield [Question(some, {"rows": ROWS}, is_preliminary=True)]
             if isinstance(answer, Failure):
                 return LARGE_TABLE + 1  # the check's own query will show what is wrong
@@ -297,7 +297,7 @@ class Target:
             return known
         present = self.unfiltered.where(f"{column.sql} IS NOT NULL")
         text = self.warehouse.dialect.text(column)
-        some = self._first_rows(f"SUBSTR({text}, 1, 40) AS sampled", present, _SAMPLED_ROWS)
+        some = self.first_rows(f"SUBSTR({text}, 1, 40) AS sampled", present, _SAMPLED_ROWS)
         values = some.grouped(GroupKey("sampled", is_text=True))
         (groups,) = yield from ask(Question(values, {"rows": ROWS}, is_preliminary=True))
         if not groups:  # any format finds no rows in an empty column
@@ -309,7 +309,7 @@ class Target:
         facts.record_time_format(name, found)
         return found
 
-    def _first_rows(self, columns: str, scan: Scan, limit: int) -> Scan:
+    def first_rows(self, columns: str, scan: Scan, limit: int) -> Scan:
         sql = f"(SELECT {columns} FROM {from_clause(scan)} LIMIT {limit}) AS tablewatch_rows"
         return Scan(scan.source._replace(sql=sql))
 

@@ -114,9 +114,9 @@ class Batches:
                     self._target, column, self._state.categories[column.name]
                 )
             key = GroupKey(f"SUBSTR({dialect.text(column)}, 1, {_LONGEST_VALUE + 1})", True)
-            questions.append(
-                Question(rows.where(only).grouped(key, limit=MAX_VALUES + 1), aggregates)
-            )
+            # A backtest would otherwise fetch every value of an id column, to slice them by time.
+            scan = rows.where(only).grouped(key, limit=MAX_VALUES + 1)
+            questions.append(Question(scan, aggregates, about_the_past=self._target.context.replay))
         answers = (yield questions) if questions else []
         return {
             column.name: {value: values for (value,), values in answer.items()}

@@ -60,6 +60,8 @@ class TableEntry(Owned, _TableKeys):
     """The columns of the standard null check, in place of the layer's."""
     upstream: Name | list[Name] | None = None
     """The tables that this one is built from, to name a failure's likely cause."""
+    without: Name | list[Name] | None = None
+    """The kinds of check to leave out, of those that `auto` and other entries give."""
     checks: list[Node] = []
     """The checks to run."""
 
@@ -108,6 +110,7 @@ class Rule:
     timing: Timing | None = None
     upstream: tuple[str, ...] = ()
     is_auto: bool = False
+    without: tuple[type[Check], ...] = ()
 
     @property
     def pattern(self) -> str:
@@ -161,7 +164,9 @@ def rules_of(
         if bare := next((name for name in upstream if "." not in name), None):
             raise node.error(f"`upstream` takes schema.table, not `{bare}`")
         names = _split(pattern, node, environment)
-        rules.append(Rule(*names, settings, entry, checks, None, entry.over(None), upstream))
+        without = tuple(KINDS.named(kind, node) for kind in listed(entry.without))
+        timing = entry.over(None)
+        rules.append(Rule(*names, settings, entry, checks, None, timing, upstream, without=without))
     exclude = [
         ".".join(_split(decode(node, str, "each item of `exclude`"), node, environment))
         for node in suite.exclude

@@ -67,8 +67,10 @@ class Selected:
         """One that several entries give counts once. A table's own replaces that of `auto`."""
         layer = self.layer
         given = [*(standard_checks(layer, bool(settings.null_columns)) if layer else ())]
-        given += (check for rule in self.rules if not rule.is_auto for check in rule.checks)
-        kinds = {type(check) for check in given}
+        unwanted = {kind for rule in self.rules for kind in rule.without}
+        for rule in (rule for rule in self.rules if not rule.is_auto):
+            given += (c for c in rule.checks if type(c) in rule.without or type(c) not in unwanted)
+        kinds = {*unwanted, *map(type, given)}
         given += (
             c for rule in self.rules if rule.is_auto for c in rule.checks if type(c) not in kinds
         )
@@ -93,6 +95,7 @@ class Selection:
         self._earlier = earlier
         self._is_internal = is_internal
         self._defaults = rules.defaults
+        self._auto = {rule.pattern for rule in rules.rules if rule.is_auto}
         self._exclude = [matcher(pattern) for pattern in rules.exclude]
         self._selected: dict[str, Selected] = {}
         for rule in rules.rules:
@@ -151,7 +154,7 @@ class Selection:
             if name not in found and not self._excluded(name):
                 found[name] = self._find(name, gone)
         found = {n: t for n, t in found.items() if not self._is_internal(n.partition(".")[2])}
-        if rule.is_auto:
+        if rule.pattern in self._auto:
             found = {name: t for name, t in found.items() if not _TEMPORARY.search(name)}
         self.sightings[rule.pattern] = sorted({*found, *self.sightings.get(rule.pattern, ())})
         if not found:

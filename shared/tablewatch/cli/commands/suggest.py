@@ -19,6 +19,11 @@ from tablewatch.model.errors import BadInput
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write the suite to this new file, instead of printing it.",
 )
+@click.option(
+    "--backtest/--no-backtest",
+    default=True,
+    help="Replay two weeks, and leave out what would have kept alerting.  [default: backtest]",
+)
 @shared_options
 def command(
     options: Options,
@@ -26,14 +31,15 @@ def command(
     connection: str | None,
     catalog: str | None,
     output: Path | None,
+    backtest: bool,
 ) -> None:
-    """Profile tables, such as `silver` or `silver.order*`, and draft a suite that they pass."""
+    """Profile tables, such as `silver` or `silver.order*`, and draft a suite for them."""
     if output and output.exists():
         raise BadInput(f"`{output}` already exists; give a new file")
     heading = {
         key: name for key, name in (("connection", connection), ("catalog", catalog)) if name
     }
-    suite = suggest(options.deployment, heading, patterns, options.time, ProgressLine())
+    suite = suggest(options.deployment, heading, patterns, options.time, ProgressLine(), backtest)
     if output:
         write_file(output, suite)
         click.echo(f"wrote {output}", err=True)

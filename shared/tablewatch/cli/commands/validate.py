@@ -7,9 +7,8 @@ from tablewatch.checks.suites.suite import Suite
 from tablewatch.cli import note
 from tablewatch.cli.options import Options, files_argument, shared_options
 from tablewatch.cli.output import print_json
-from tablewatch.config import nodes
 from tablewatch.config.settings import Settings
-from tablewatch.config.units import is_watch, require_known_environments
+from tablewatch.config.units import require_known_environments
 from tablewatch.model.errors import BadInput
 from tablewatch.model.log import NOUNS
 from tablewatch.model.units import Unit
@@ -64,14 +63,9 @@ def _units(options: Options, files: tuple[Path, ...]) -> list[Unit]:
     channels(settings)
     if not files:
         return [unit for monitor in MONITORS for unit in options.units(monitor)]
-    return [unit for path in files for unit in options.units(_monitor_of(path), [path])]
+    return options.units_in(files)
 
 
 def _is_settings(path: Path) -> bool:
     named = path.stem.lower() == "settings" and path.is_file()
     return named and not {"suites", "watches", "contracts"} & set(path.parts)
-
-
-def _monitor_of(path: Path) -> str:
-    keys = nodes.read(path, is_foreign=True).mapping("the file").keys()
-    return "watches" if is_watch(keys) else "checks"

@@ -55,7 +55,7 @@ class InputTables(DuckDB):
 
     def _with_facts(self, table: Table, loaded: Loaded, token: str | None) -> Table:
         version = Version(token, "it is a data frame", token, loaded.rows, rows_are_exact=True)
-        table = replace(table, version=version, shortcuts=loaded.shortcuts)
+        table = replace(table, version=version, shortcuts=loaded.shortcuts, is_input=True)
         if not loaded.types_are_inferred:
             return table
         return replace(table, types_are_inferred=True, explain=partial(self._explain, table))

@@ -1,72 +1,62 @@
 """A suggested suite, and its commented YAML."""
 
 import glob
-from collections import defaultdict
+import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Self
+from functools import lru_cache
+from typing import Any
 
 import yaml
 
 from tablewatch.config import typos
-from tablewatch.model.findings import Finding
 from tablewatch.model.words import one_line
 
 _PREFACE = """\
 # Drafted by `tablewatch suggest`. It describes the data as it is, which may not be as it should be.
-# Review it, then see what it would have alerted on with `tablewatch backtest`."""
+# Review it, then run it with `tablewatch check`."""
+
+exact = glob.escape
+"""A name in which nothing is read as a glob."""
 
 
 @dataclass
 class Line:
     content: Any
     reason: str = ""
-    withdrawn: bool = False
 
-    def lines(self, indent: int, prefix: str = "") -> list[str]:
-        margin = " " * indent
-        comment = [f"{margin}# {one_line(self.reason)}"] if self.reason else []
-        return [*comment, f"{margin}{'# ' * self.withdrawn}{prefix}{_inline(self.content)}"]
+    def text(self, prefix: str = "") -> str:
+        comment = f"  # {one_line(self.reason)}" if self.reason else ""
+        return f"{prefix}{_inline(json.dumps(self.content))}{comment}"
 
 
 @dataclass
 class Entry:
-    remark: str = ""
+    remarks: list[str]
     settings: list[Line] = field(default_factory=list)
+    without: list[str] = field(default_factory=list)
     checks: list[Line] = field(default_factory=list)
 
+    def lines(self, key: str) -> Iterator[str]:
+        """An entry that has nothing to set is only a comment, so that its table may be dropped."""
+        is_empty = not (self.without or self.checks)
+        yield ""
+        yield from (f"  # {one_line(f'{key}: ' * is_empty + remark)}" for remark in self.remarks)
+        if is_empty:
+            return
+        yield f"{Line(key).text('  ')}:"
+        yield from (setting.text("    ") for setting in self.settings)
+        if self.without:
+            yield Line({"without": self.without}).text("    ")
+        if self.checks:
+            yield "    checks:"
+            yield from (check.text("      - ") for check in self.checks)
 
-@dataclass
-class Draft:
-    heading: dict[str, str]
-    tables: dict[str, Entry]
-    exact: bool = True
-    """Whether the keys of `tables` are names, in which nothing may be read as a glob."""
 
-    @classmethod
-    def of_globs(cls, heading: dict[str, str], globs: list[str]) -> Self:
-        """A suite that only selects tables."""
-        entry = Entry(checks=[Line("schema")])
-        return cls(heading, dict.fromkeys(globs, entry), exact=False)
-
-    def withdraw(self, findings: list[Finding]) -> None:
-        """Comment out the checks that do not pass. Each table's findings are in their order."""
-        by_table = defaultdict(list)
-        for finding in findings:
-            by_table[finding.key.table].append(finding)
-        for name, entry in self.tables.items():
-            for check, finding in zip(entry.checks, by_table[name], strict=False):
-                if finding.failing:
-                    check.withdrawn, check.reason = True, f"Does not pass now: {finding.summary}"
-
-    def __str__(self) -> str:
-        heading = {**self.heading, "every": "1h"}
-        lines = [_PREFACE, *(_inline({key: value}) for key, value in heading.items()), "tables:"]
-        for name, entry in self.tables.items():
-            key = _inline(glob.escape(name) if self.exact else name)
-            lines += ["", f"  # {one_line(entry.remark)}", f"  {key}:"]
-            lines += [line for setting in entry.settings for line in setting.lines(4)]
-            lines += ["    checks:", *(line for c in entry.checks for line in c.lines(6, "- "))]
-        return "\n".join(lines) + "\n"
+def as_yaml(heading: list[Line], tables: dict[str, Entry]) -> str:
+    lines = [_PREFACE, *(line.text() for line in heading), "tables:"]
+    lines += (line for key, entry in tables.items() for line in entry.lines(key))
+    return "\n".join(lines) + "\n"
 
 
 class _OneLine(yaml.SafeDumper):
@@ -78,8 +68,10 @@ class _OneLine(yaml.SafeDumper):
 _OneLine.add_representer(str, _OneLine.represent_str)
 
 
-def _inline(content: Any) -> str:
-    """A value, or a mapping of one key, without the brackets around it."""
+@lru_cache(1024)
+def _inline(as_json: str) -> str:
+    """A value, or a mapping of one key, without the brackets around it. Many tables share lines."""
+    content = json.loads(as_json)
     enclosed = content if isinstance(content, dict) else [content]
     text = yaml.dump(
         enclosed,
