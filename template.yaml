@@ -80,6 +80,12 @@ Parameters:
     AllowedPattern: ^(arn:[^,\s]+(,arn:[^,\s]+)*)?$
     ConstraintDescription: must be ARNs, with commas and no spaces between them
     Description: ARNs of secrets that the config names outside tablewatch/<environment>/.
+  RdsIamUsers:
+    Type: String
+    Default: ""
+    AllowedPattern: ^(arn:[\w-]+:rds-db:[^,\s]+(,arn:[\w-]+:rds-db:[^,\s]+)*)?$
+    ConstraintDescription: must be rds-db ARNs of database users, with commas and no spaces between them
+    Description: Database users that connections log in as with IAM authentication.
   RotatedSecret1:
     Type: String
     Default: ""
@@ -159,6 +165,7 @@ Conditions:
   UsualDatabase: !Equals [!Ref AthenaDatabase, ""]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   HasOtherSecrets: !Not [!Equals [!Ref OtherSecrets, ""]]
+  HasRdsIamUsers: !Not [!Equals [!Ref RdsIamUsers, ""]]
   InVpc: !Not [!Equals [!Ref SubnetIds, ""]]
   HasBoundary: !Not [!Equals [!Ref PermissionsBoundary, ""]]
   HasKey: !Not [!Equals [!Ref KmsKeyArn, ""]]
@@ -669,6 +676,12 @@ Resources:
                 - Others: !If [HasOtherSecrets, !Sub ",${OtherSecrets}", ""]
             Condition:
               StringEqualsIfExists: {"aws:ResourceTag/tablewatch-reader": monitors}
+          - !If
+            - HasRdsIamUsers
+            - Effect: Allow
+              Action: rds-db:connect
+              Resource: !Split [",", !Ref RdsIamUsers]
+            - !Ref AWS::NoValue
 
   SchedulerRole:
     Type: AWS::IAM::Role
@@ -1110,6 +1123,9 @@ Resources:
                     - Others: !If [HasOtherSecrets, !Sub ",${OtherSecrets}", ""]
                 Condition:
                   StringEqualsIfExists: {"aws:ResourceTag/tablewatch-reader": notifier}
+              - Effect: Deny  # OtherSecrets may list a database's master password, for the monitors
+                Action: secretsmanager:*
+                Resource: !Sub arn:${AWS::Partition}:secretsmanager:*:*:secret:rds!*
 
   NotifierLogs:
     Type: AWS::Logs::LogGroup
@@ -1260,6 +1276,9 @@ Resources:
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:tablewatch-admin/${Environment}/*
+              - Effect: Deny  # OtherSecrets may list a database's master password, for the monitors
+                Action: secretsmanager:*
+                Resource: !Sub arn:${AWS::Partition}:secretsmanager:*:*:secret:rds!*
 
   RotationLogs:
     Type: AWS::Logs::LogGroup
@@ -1476,6 +1495,8 @@ Outputs:
   IngestPolicy: {Value: !Ref IngestPolicy}
   PushPolicy: {Value: !Ref PushPolicy}
   RestorePolicy: {Value: !Ref RestorePolicy}
+  MonitorRoles:  # for a warehouse that trusts an AWS role in place of a secret
+    Value: !Sub ${ChecksRole.Arn},${WatchesRole.Arn},${DbtRole.Arn}
   ConfigLayer: {Value: !Ref ConfigLayer}
   DashboardUrl:
     Condition: HasDashboard

@@ -279,3 +279,12 @@ def test_it_follows_the_calls_that_secrets_manager_makes(vault, keyring, monkeyp
     assert (vault.value() != vault.first) == immediately
     assert vault.works(vault.value())
     assert len(keyring.slots) == 1 + immediately
+
+
+@pytest.mark.parametrize("keyring", ["databricks"], indirect=True)
+def test_an_entra_secret_is_not_taken_for_one_of_databricks_own(vault, keyring):
+    connection = keyring.connection | {"login": "entra"}
+    vault.settings.write_text(json.dumps({"connections": {"lake": connection}}))
+    with pytest.raises(Failure, match="rotates no secret for `login: entra`"):
+        vault.rotate()
+    assert len(keyring.slots) == 1

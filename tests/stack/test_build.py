@@ -12,7 +12,7 @@ from tests.stack.tools import FUNCTIONS, ROOT, RUNTIME, Build, sam
 from tests.standins.server import StandIn
 
 LAMBDA_LIMIT = 250 * 1024 * 1024
-DRIVERS = {"duckdb", "google", "psycopg", "snowflake"}
+DRIVERS = {"databricks", "duckdb", "google", "psycopg", "snowflake"}
 
 CLOUDS = """
 environments:
@@ -22,6 +22,7 @@ environments:
   prod:
     connections:
       lake: {type: databricks, host: example.cloud.databricks.com, warehouse_id: abc123}
+      azure: {type: databricks, host: adb-1.2.azuredatabricks.net, warehouse_id: a, login: entra}
       marts: {type: bigquery, project: example}
       sales: {type: snowflake, account: example, warehouse: small}
       orders: {type: postgres, host: db.example.com, database: orders}
@@ -156,6 +157,7 @@ def test_each_function_fits_lambda_with_every_cloud_driver(shipped, clouds, func
 
 def test_the_cloud_drivers_load_together(clouds):
     program = "import app, cryptography.x509, google.cloud.bigquery, psycopg, snowflake.connector"
+    program += ", databricks.sdk.config; from tablewatch.aws import client; client('rds')"
     subprocess.run([RUNTIME, "-c", program], env=clouds.variables("rotation"), check=True)
 
 

@@ -78,8 +78,14 @@ def test_prod_needs_an_alarm_address_and_takes_a_network_a_key_and_a_boundary(cl
         f"PermissionsBoundary={policy['Policy']['Arn']}",
         "HttpsProxy=http://127.0.0.1:3128",
         "CaBundle=ca.pem",
+        f"RdsIamUsers={RDS_USER}",
+        f"OtherSecrets={RDS_SECRET}",
     )
     stack = Stack("tablewatch-prod")
+    assert holders(stack, "rds-db:connect", RDS_USER) == MONITORS
+    assert holders(stack, "rds-db:connect", RDS_USER.replace("/reader", "/postgres")) == set()
+    assert holders(stack, "secretsmanager:GetSecretValue", RDS_SECRET) == MONITORS
+    assert holders(stack, "secretsmanager:PutSecretValue", RDS_SECRET) == set()
     for name in stack.functions.values():
         function = aws.client("lambda").get_function_configuration(FunctionName=name)
         variables = function["Environment"]["Variables"]
@@ -136,6 +142,8 @@ def test_a_ping_does_nothing(deployed, function):
 
 MONITORS = {"checks", "watches", "dbt"}
 SECRET = "arn:aws:secretsmanager:us-east-1:000000000000:secret:"
+RDS_SECRET = SECRET + "rds!db-0a1b-AbCdEf"
+RDS_USER = "arn:aws:rds-db:us-east-1:000000000000:dbuser:db-ABCD/reader"
 
 
 @pytest.mark.parametrize(
@@ -161,7 +169,10 @@ SECRET = "arn:aws:secretsmanager:us-east-1:000000000000:secret:"
 def test_a_right_is_held_only_by_the_functions_that_need_it(deployed, action, resource, allowed):
     stack = deployed.stack
     arn = resource.format(bucket=f"arn:aws:s3:::{stack.store.bucket}", topic=stack.topic_arn)
+    assert holders(stack, action, arn) == allowed
 
+
+def holders(stack, action, arn):
     def may(name):
         role = aws.client("lambda").get_function_configuration(FunctionName=name)["Role"]
         (verdict,) = aws.client("iam").simulate_principal_policy(
@@ -169,7 +180,7 @@ def test_a_right_is_held_only_by_the_functions_that_need_it(deployed, action, re
         )["EvaluationResults"]
         return verdict["EvalDecision"] == "allowed"
 
-    assert {job for job, name in stack.functions.items() if may(name)} == allowed
+    return {job for job, name in stack.functions.items() if may(name)}
 
 
 def test_retention_expires_history_and_never_state(shipped):

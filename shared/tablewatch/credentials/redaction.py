@@ -11,6 +11,7 @@ from urllib.parse import quote, quote_plus, urlsplit
 if TYPE_CHECKING:
     from requests import Response
 
+_SECRET_HEADERS = ("Authorization", "Api-Key", "X-Databricks-Azure-SP-Management-Token")
 _MAX_EXCERPT = 1000
 _MIN_SECRET_LENGTH = 4
 """Replacing a shorter value would garble ordinary words."""
@@ -31,9 +32,7 @@ def redacted(text: str, secrets: Iterable[str]) -> str:
 def excerpt(response: "Response") -> str:
     """The start of a response's body, without the address and credentials that were sent."""
     address, headers = urlsplit(response.url), response.request.headers
-    tokens = (
-        str(headers.get(name, "")).rpartition(" ")[2] for name in ("Authorization", "Api-Key")
-    )
+    tokens = (str(headers.get(name, "")).rpartition(" ")[2] for name in _SECRET_HEADERS)
     text = redacted(response.text, [address.path, address.query, *tokens])
     if len(text) <= _MAX_EXCERPT:
         return text

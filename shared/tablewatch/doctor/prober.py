@@ -64,6 +64,8 @@ class Prober:
             f"Check `connections.{connection.name}` in the settings, that the warehouse can be"
             " reached from here, and that this identity may use it."
         )
+        if login := connection.options.secretless_login:
+            fix = f"{login.advice} {fix}"
         return self.probe("connection", connection.name, log_in, fix)
 
     def can_connect(self, connection: Connection, kind: str, name: str) -> bool:

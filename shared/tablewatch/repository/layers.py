@@ -23,17 +23,19 @@ from pathlib import Path
 import msgspec
 
 from tablewatch.config.settings import load_settings
+from tablewatch.credentials import Secrets, from_variables
 from tablewatch.dbt.settings import dbt_settings
 from tablewatch.model.errors import BadInput
 from tablewatch.repository import CONSTRAINTS
 from tablewatch.stack import git
 from tablewatch.stack.config_versions import BUILD_FILE, Source
+from tablewatch.warehouses.connections import Connections
 
 _BIN = Path(sys.executable).parent
 _TARGET = ["--python-version", "3.13", "--python-platform", "x86_64-manylinux_2_34"]
 
 # botocore describes some 400 services. These are the ones that we, or a driver, may call.
-_SERVICES = {"dynamodb", "lambda", "s3", "secretsmanager", "sesv2", "sns", "sqs", "sts"}
+_SERVICES = {"dynamodb", "lambda", "rds", "s3", "secretsmanager", "sesv2", "sns", "sqs", "sts"}
 _SERVICES |= {"signin", "sso", "sso-oidc"}
 
 
@@ -112,12 +114,21 @@ def build_core(build: Build) -> None:
 
 def build_drivers(build: Build) -> None:
     require_units(build.config, build.env)
-    connections = load_settings(build.config, build.env).connections.values()
-    engines = {str(node.mapping("a connection")["type"].value).lower() for node in connections}
+    engines = driver_extras(build.config, build.env)
     wanted = ["sqlglot", *({"duckdb"} & engines), *(d for e in engines for d in _libraries(e))]
     site, core = build.folder / "python", _core_libraries()
     _install(_pinned(core + wanted) - _pinned(core), site)
     _compile_bytecode(site, build.python)
+
+
+def driver_extras(config: Path, environment: str) -> set[str]:
+    """The engines whose libraries are needed. Refuses a login that cannot work in a function."""
+    section = load_settings(config, environment).connections
+    connections = Connections(section, Secrets(environment, from_variables), None).declared
+    for name, connection in connections.items():
+        if reason := connection.options.why_not_deployable(name):
+            raise section[name].error(reason)
+    return {c.engine.dialect.name for c in connections.values() if c.options.needs_extra}
 
 
 def _libraries(extra: str = "") -> list[str]:

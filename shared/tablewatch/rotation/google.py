@@ -21,7 +21,7 @@ from tablewatch.credentials.values import SecretValue
 from tablewatch.model.errors import TransientError, Unauthorized
 from tablewatch.rotation import keys
 from tablewatch.rotation.issuer import Issuer, Slot, call
-from tablewatch.warehouses.bigquery import GoogleFile, google_identity
+from tablewatch.warehouses.google_login import GoogleFile, google_identity
 from tablewatch.warehouses.remote import REPLY_SECONDS, base_url
 from tablewatch.warehouses.snowflake import PrivateKey
 

@@ -5,13 +5,18 @@ from functools import cached_property
 from typing import Any
 
 from tablewatch.credentials import Credential
+from tablewatch.credentials.values import SecretValue
 from tablewatch.model.errors import Failure
 from tablewatch.rotation import keys
 from tablewatch.rotation.issuer import Issuer, Slot
 from tablewatch.warehouses.remote import Remote
-from tablewatch.warehouses.snowflake import PrivateKey, SnowflakeLogin
+from tablewatch.warehouses.snowflake import PrivateKey
 
 _SLOTS = ("RSA_PUBLIC_KEY", "RSA_PUBLIC_KEY_2")
+
+
+class Administrator(SecretValue):
+    role: str | None = None
 
 
 class KeyPairs(Issuer):
@@ -64,5 +69,5 @@ class KeyPairs(Issuer):
             warehouse.write(f"ALTER USER {self._user} {change}")
 
     def _as_administrator(self) -> Remote[Any, Any]:
-        role = self.administrator.use(lambda credential: credential.read(SnowflakeLogin).role)
+        role = self.administrator.use(lambda credential: credential.read(Administrator).role)
         return self.open(self.administrator, role=role, warehouse=None, database=None)

@@ -36,6 +36,7 @@ ISSUERS = Plugins[Issuer](
     {
         "bigquery": "google.ServiceAccountKeys",
         "databricks": "databricks.PrincipalSecrets",
+        "postgres": "postgres.AlternatingUsers",
         "snowflake": "snowflake.KeyPairs",
     },
 )
@@ -76,6 +77,8 @@ class Rotation:
         connection = self._connection(versions.name)
         if (engine := connection.engine.dialect.name) not in ISSUERS.classes:
             raise Failure(f"the credentials of a {engine} connection are replaced by hand")
+        if (login := connection.options.login_name) != "secret":
+            raise Failure(f"tablewatch rotates no secret for `login: {login}`")
         issuer = ISSUERS.load(engine)
         if issuer.field not in versions.current.fields():
             raise Failure(f"secret `{versions.name}` has no `{issuer.field}` to rotate")
@@ -136,7 +139,7 @@ class Rotation:
 
     def _connection(self, secret: str) -> Connection:
         for connection in self.connections.declared.values():
-            if connection.secret.name == secret:
+            if connection.secret.name == secret and not connection.options.secretless_login:
                 return connection
         raise Failure(f"no connection in the settings uses secret `{secret}`")
 

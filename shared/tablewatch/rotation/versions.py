@@ -23,6 +23,7 @@ class Versions:
         self.name = described["Name"]
         self.arn = described["ARN"]
         self.rotates = described.get("RotationEnabled", False)
+        self.function = described.get("RotationLambdaARN")
         self._stages = described.get("VersionIdsToStages", {})
         self._rotated = described.get("LastRotatedDate")
 

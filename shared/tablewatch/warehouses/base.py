@@ -20,6 +20,7 @@ from tablewatch.warehouses.budget import Budget, read_budget
 from tablewatch.warehouses.catalog import EVERYTHING, KnownColumns, Table, Version, Wanted
 from tablewatch.warehouses.dialect import Dialect
 from tablewatch.warehouses.errors import Cancelled, QueryFailed
+from tablewatch.warehouses.logins import Login
 from tablewatch.warehouses.retries import Retries
 
 Row = Sequence[Any]
@@ -45,6 +46,8 @@ class Compute(NamedTuple):
 
 class ConnectionOptions(Section):
     bills_bytes: ClassVar[bool] = False
+    secretless_logins: ClassVar[dict[str, Login]] = {}
+    """By the value of the engine's `login` option."""
 
     secret: Name | None = None
     """The name of its secret. By default, `tablewatch/{env}/<name>`."""
@@ -59,6 +62,32 @@ class ConnectionOptions(Section):
         if self.budget and self.budget.is_bytes and not self.bills_bytes:
             raise ValueError("only BigQuery bills bytes; give `daily_budget` as a time, such as 2h")
         return self
+
+    @property
+    def login_name(self) -> str:
+        return str(getattr(self, "login", "secret"))
+
+    @property
+    def secretless_login(self) -> Login | None:
+        return self.secretless_logins.get(self.login_name)
+
+    @property
+    def needs_extra(self) -> bool:
+        """Whether connecting uses the libraries of the engine's extra."""
+        return True
+
+    def why_not_deployable(self, name: str) -> str | None:
+        if not (self.secretless_login and self.secretless_login.laptop_only):
+            return None
+        return (
+            f"connection `{name}` has `login: {self.login_name}`, which works on a laptop but not"
+            " in a deployed function; give it another `login` in this environment"
+        )
+
+    def _require_login(self, login: str, option: str) -> None:
+        """Refuses an option that would be ignored, since it belongs to another login."""
+        if getattr(self, option) and self.login_name != login:
+            raise ValueError(f"`{option}` is only for `login: {login}`")
 
     @property
     def budget(self) -> Budget | None:

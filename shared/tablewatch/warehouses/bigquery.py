@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import chain
 from time import monotonic
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, cast
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, cast
 from uuid import uuid4
 
 from pydantic import Field, model_validator
 
 from tablewatch.config.fields import Name
 from tablewatch.credentials import Credential
-from tablewatch.credentials.values import SecretValue, Token
 from tablewatch.model.errors import Failure
+from tablewatch.warehouses import google_login, logins
 from tablewatch.warehouses.base import Estimate, Row
 from tablewatch.warehouses.bigquery_catalog import Resource, table_of
 from tablewatch.warehouses.catalog import EVERYTHING, Table, Wanted
@@ -39,28 +38,22 @@ _LOOK_UPS_A_SECOND = 90
 _TRANSIENT_REASONS = re.compile("(job)?(backendError|rateLimitExceeded)", re.I)
 # Hidden datasets that BigQuery makes for itself, for cached results and scripts' temporary tables.
 _ANONYMOUS = re.compile("_(script)?[0-9a-f]{40}")
-_CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
-_DRIVE_SCOPE = "https://www.googleapis.com/auth/drive"
 # The driver's own retries would go on for ten minutes, and cannot be cancelled.
 _NO_RETRY: Any = None
-
-
-class GoogleFile(SecretValue):
-    """What tablewatch itself reads of Google's file. Google's library checks the rest."""
-
-    type: str
-    project_id: str | None = None
-    iam_endpoint: Token = "iam.googleapis.com"
-    """Only rotation reads it, from the administrator's secret."""
 
 
 class BigQueryOptions(RemoteOptions):
     """A connection to Google BigQuery."""
 
     bills_bytes = True
+    secretless_logins = {"application_default": logins.GOOGLE_APPLICATION_DEFAULT}
 
+    login: Literal["secret", "application_default"] = "secret"
+    """How to log in: with the secret or, on a laptop, with application default credentials."""
+    impersonate: Name | None = None
+    """The email address of a service account to act as, after logging in."""
     project: Name | None = None
-    """Runs and pays for the queries, and is the default catalog. By default, the secret's."""
+    """Runs and pays for the queries, and is the default catalog. By default, the login's."""
     location: Name | None = None
     """Where jobs run, such as EU. By default, each dataset's location."""
     max_bytes_billed: Annotated[int, Field(ge=MINIMUM_BILLED)] | None = 10 * 2**30
@@ -169,15 +162,10 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
         return self._call(listed)
 
     def _connect(self, credential: Credential) -> Client:
-        from google.auth.transport.requests import Request
         from google.cloud.bigquery import Client
 
-        identity = google_identity(credential, drive=True)
-        identity.refresh(partial(Request(), timeout=REPLY_SECONDS))
-        if not (
-            project := self._in_environment(self.options.project)
-            or credential.read(GoogleFile).project_id
-        ):
+        identity, own_project = self._identity(credential)
+        if not (project := self._in_environment(self.options.project) or own_project):
             raise Failure(f"connection `{self.name}` needs `project`")
         client = Client(
             project,
@@ -189,6 +177,33 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
         )
         self._resources.callback(client.close)
         return client
+
+    def _identity(self, credential: Credential) -> tuple[Any, str | None]:
+        """Credentials that hold a token, and the project that they name."""
+        from google.auth.exceptions import RefreshError
+        from google.auth.transport.requests import Request
+
+        request = partial(Request(), timeout=REPLY_SECONDS)
+        if self.options.login == "application_default":
+            identity, project = google_login.default_identity(self.name)
+        else:
+            identity = google_login.google_identity(credential, drive=True)
+            project = credential.read(google_login.GoogleFile).project_id
+        identity.refresh(request)
+        if account := self._in_environment(self.options.impersonate):
+            identity = google_login.impersonated(identity, account)
+            try:
+                identity.refresh(request)
+            except RefreshError as error:
+                if _is_outage(error):
+                    raise
+                cure = (
+                    "give its login roles/iam.serviceAccountTokenCreator on that account, and"
+                    " enable the IAM Service Account Credentials API"
+                )
+                cause = f"connection `{self.name}` may not impersonate {account}; {cure}"
+                raise Failure(cause, str(error)) from None
+        return identity, project
 
     def _submit(self, client: Client, sql: str, job_id: str | None) -> QueryJob:
         """Starts a job, or a dry run if there is no id. Repeating an id finds the same job."""
@@ -264,7 +279,8 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
         if isinstance(error, requests.RequestException | TransportError | RetryError):
             return self._unavailable(type(error).__name__, error)
         if isinstance(error, GoogleAuthError):
-            return self._unavailable("no token", error) if error.retryable else self._refused(error)
+            is_outage = _is_outage(error)
+            return self._unavailable("no token", error) if is_outage else self._refused(error)
         if not isinstance(error, GoogleAPICallError):
             return None
         first: dict[str, str] = next(iter(error.errors), {})
@@ -285,29 +301,6 @@ class BigQuery(Remote[BigQueryOptions, "Client"]):
         return self._failed(reason, detail)
 
 
-def google_identity(credential: Credential, drive: bool = False) -> Any:
-    """Loads any of the JSON credentials that Google issues for a program or a person.
-
-    `drive` adds the scope that a table backed by Google Sheets needs.
-    """
-    from google.auth import aws, identity_pool
-    from google.oauth2 import credentials, service_account
-
-    kind = credential.read(GoogleFile).type
-    file = json.loads(credential.text)
-    on_aws = "environment_id" in file.get("credential_source", {})
-    loaders: dict[str, Any] = {
-        "service_account": service_account.Credentials.from_service_account_info,
-        "external_account": (aws if on_aws else identity_pool).Credentials.from_info,
-        "authorized_user": credentials.Credentials.from_authorized_user_info,
-    }
-    scopes: list[str] | None = [_CLOUD_SCOPE]
-    if kind == "authorized_user":
-        scopes = None  # a person's are fixed when they consent, and asking for more is refused
-    elif drive and (kind == "service_account" or "service_account_impersonation_url" in file):
-        scopes = [_CLOUD_SCOPE, _DRIVE_SCOPE]
-    try:
-        return loaders[kind](file, scopes=scopes)
-    except (KeyError, ValueError):
-        wanted = "a service account key or a workload identity configuration"
-        raise Failure(f"secret `{credential.name}` is not {wanted}, as Google issues it") from None
+def _is_outage(error: Any) -> bool:
+    """Google's library marks no failure to impersonate as retryable, but quotes the reply."""
+    return bool(error.retryable or re.search(r'"code": (429|5\d\d)', str(error)))

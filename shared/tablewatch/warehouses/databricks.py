@@ -10,7 +10,7 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import partial
 from time import monotonic
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import model_validator
 
@@ -19,6 +19,8 @@ from tablewatch.credentials import Credential
 from tablewatch.credentials.redaction import excerpt
 from tablewatch.credentials.values import SecretValue, Token
 from tablewatch.model.errors import Failure, Postponed, TransientError, Unauthorized
+from tablewatch.warehouses import databricks_hive as hive
+from tablewatch.warehouses import databricks_sdk, logins
 from tablewatch.warehouses.base import Compute, Row
 from tablewatch.warehouses.catalog import EVERYTHING, Table, Version, Wanted
 from tablewatch.warehouses.databricks_catalog import last_changes, table_of
@@ -73,18 +75,30 @@ class DatabricksToken(SecretValue):
 class DatabricksOptions(SleepingOptions):
     """A connection to a Databricks SQL warehouse."""
 
+    secretless_logins = {"profile": logins.DATABRICKS_PROFILE}
+
     host: Name
     """The workspace's host or address."""
     warehouse_id: Name
     """A SQL warehouse's id or HTTP path."""
     catalog: Name | None = None
     """The catalog for suites and watches that name none."""
+    login: Literal["secret", "entra", "profile"] = "secret"
+    """How to log in: with Databricks' own credentials in the secret, with a Microsoft Entra service
+    principal in the secret or, on a laptop, with a profile of the Databricks CLI."""
+    profile: Name | None = None
+    """The profile, with `login: profile`. By default, the one that the Databricks CLI would use."""
     scope: Name = ALL_APIS
     """The OAuth scopes to ask for, with spaces between. A scoped secret needs
     `sql unity-catalog`."""
 
+    @property
+    def needs_extra(self) -> bool:
+        return self.login != "secret"
+
     @model_validator(mode="after")
-    def _normalise_addresses(self) -> Self:
+    def _check_and_normalise(self) -> Self:
+        self._require_login("profile", "profile")
         self.host = base_url(self.host)
         self.warehouse_id = self.warehouse_id.rstrip("/").rpartition("/")[2]  # from an HTTP path
         return self
@@ -107,6 +121,8 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
             if (name == schema.lower() if schema else name != "information_schema")
             and wanted.schema(name)
         ]
+        if catalog in hive.HIVE_CATALOGS:
+            return self._hive_tables(catalog, schemas, wanted)
 
         def listed(name: str) -> list[Table]:
             return self._cached(f"{catalog}.{name}", partial(self._tables, catalog, name))
@@ -147,7 +163,23 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
         self.start_reading()  # only the warehouse knows which one its sessions start in
         return str(self._cached("", lambda: self.query("SELECT current_catalog()"))[0][0])
 
+    def _hive_tables(self, catalog: str, schemas: list[str], wanted: Wanted) -> list[Table]:
+        def listed(schema: str) -> list[str]:
+            names = partial(hive.table_names, self, catalog, schema)
+            return self._cached(f"{catalog}.{schema}", names)
+
+        def described(path: tuple[str, str]) -> Table:
+            table = partial(hive.describe_table, self, catalog, *path)
+            return self._cached(self.dialect.path(catalog, *path), table)
+
+        listings = zip(schemas, all_of(self, listed, schemas), strict=True)
+        paths = ((schema, name) for schema, names in listings for name in names)
+        return all_of(self, described, sorted(path for path in paths if wanted.table(*path)))
+
     def _schemas(self, catalog: str) -> list[str]:
+        if catalog in hive.HIVE_CATALOGS:
+            self.start_reading()
+            return hive.schema_names(self, catalog)
         return [schema["name"] for schema in self._listed("schemas", catalog_name=catalog)]
 
     def _tables(self, catalog: str, schema: str) -> list[Table]:
@@ -182,24 +214,36 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
 
         session = self._resources.enter_context(requests.Session())
         session.headers["User-Agent"] = "tablewatch"
+        headers = self._login_headers(session, credential)
+        # The HTTP library's own complaint would quote the token.
+        if not re.fullmatch(r"\w+ [!-~]+", headers["Authorization"]):
+            raise Failure(f"the token of connection `{self.name}` has stray characters in it")
+
+        def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
+            request.headers.update(headers)
+            return request
+
+        session.auth = sign  # requests would replace a plain header with one from ~/.netrc
+        self._warehouse(session)
+        return session
+
+    def _login_headers(self, session: Session, credential: Credential) -> dict[str, str]:
+        options = self.options
+        if options.login == "profile":
+            return databricks_sdk.profile_headers(self.name, options.host, options.profile)
+        if options.login == "entra":
+            return databricks_sdk.entra_headers(self.name, options.host, credential)
         if "client_id" in credential.fields():
             principal = credential.read(ServicePrincipal)
             token = self.request(
                 session,
                 "POST /oidc/v1/token",
                 auth=(principal.client_id, principal.client_secret),
-                data={"grant_type": "client_credentials", "scope": self.options.scope},
+                data={"grant_type": "client_credentials", "scope": options.scope},
             )["access_token"]
-        elif not re.fullmatch(r"[!-~]+", token := credential.read(DatabricksToken).token):
-            raise Failure(f"the token in secret `{credential.name}` has stray characters in it")
-
-        def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
-            request.headers["Authorization"] = f"Bearer {token}"
-            return request
-
-        session.auth = sign  # requests would replace a plain header with one from ~/.netrc
-        self._warehouse(session)
-        return session
+        else:
+            token = credential.read(DatabricksToken).token
+        return {"Authorization": f"Bearer {token}"}
 
     def _run(
         self, client: Session, sql: str, seconds: float, disposition: str = "INLINE"
@@ -305,6 +349,10 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
             raise _NotVisible(
                 f"the catalog does not exist, or `{self.name}` may not use it", detail
             )
+        if status == 403 and self.options.login == "entra":
+            cure = "add it to the workspace, and give it Can use on the warehouse"
+            cause = f"connection `{self.name}` refused the Entra service principal; {cure}"
+            raise Unauthorized(cause, detail)
         if status in (401, 403) or (status == 400 and path.startswith("/oidc")):
             raise self._refused(detail)
         if status in (408, 429) or status >= 500 or _OUTAGE_CODES.search(detail):

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self, cast
@@ -14,12 +13,15 @@ from urllib.parse import urlencode
 
 from pydantic import AliasChoices, Field, model_validator
 
+from tablewatch.aws import client as aws_client
+from tablewatch.aws import explained
 from tablewatch.config.decoding import decode
 from tablewatch.config.fields import Name
 from tablewatch.config.nodes import Node
 from tablewatch.credentials import Credential
 from tablewatch.credentials.values import SecretValue
 from tablewatch.model.errors import Failure
+from tablewatch.warehouses import logins
 from tablewatch.warehouses.base import Row, Rows
 from tablewatch.warehouses.catalog import EVERYTHING, Table, Version, Wanted
 from tablewatch.warehouses.dialects.postgres import PostgresDialect
@@ -29,7 +31,7 @@ from tablewatch.warehouses.remote import Remote, RemoteOptions
 from tablewatch.warehouses.spool import BATCH_ROWS, spooled
 
 if TYPE_CHECKING:
-    from tablewatch.warehouses.postgres_pool import Pool
+    from tablewatch.warehouses.postgres_pool import Connection, Pool
 
 # Unlike information_schema, this has materialized views, is quick on a large catalog, and locks no
 # user's table. `remote` is the foreign tables, and the views and partitioned tables over them.
@@ -59,6 +61,7 @@ _LOCK_STATES = ("55P03", "40P01")
 # connections, and a cancellation or shutdown by an administrator.
 _TRANSIENT_STATES = ("08", "25P03", "40", "53300", "57")
 _NO_FREE_CONNECTION = re.compile("too many (connections|clients)|remaining connection slots")
+_RDS_REGION = re.compile(r"\.([a-z]{2}(?:-[a-z]+)+-\d+)\.(?:rds\.)?amazonaws\.com")
 
 
 class PostgresLogin(SecretValue):
@@ -69,12 +72,18 @@ class PostgresLogin(SecretValue):
 class PostgresOptions(RemoteOptions):
     """A connection to a PostgreSQL database."""
 
+    secretless_logins = {"rds_iam": logins.RDS_IAM}
+
     host: Name
     """The server's host name."""
     port: Annotated[int, Field(ge=1, le=65535)] = 5432
     """The server's port."""
     database: Name
     """The database to connect to."""
+    login: Literal["secret", "rds_iam"] = "secret"
+    """How to log in: with the secret's password, or with Amazon RDS's IAM authentication."""
+    user: Name | None = None
+    """The database user, with `login: rds_iam`."""
     sslmode: Literal["verify-full", "verify-ca", "require", "disable"] = "verify-full"
     """Whether the connection is encrypted, and how the server's certificate is verified."""
     sslrootcert: Node | None = None
@@ -84,6 +93,15 @@ class PostgresOptions(RemoteOptions):
     def _check_sslrootcert(self) -> Self:
         if self.sslrootcert:
             decode(self.sslrootcert, str, "`sslrootcert`")
+        return self
+
+    @model_validator(mode="after")
+    def _check_login(self) -> Self:
+        self._require_login("rds_iam", "user")
+        if self.login == "rds_iam" and not self.user:
+            raise ValueError("`login: rds_iam` needs `user`")
+        if self.login == "rds_iam" and self.sslmode == "disable":
+            raise ValueError("`login: rds_iam` needs TLS, so `sslmode` cannot be `disable`")
         return self
 
 
@@ -111,30 +129,52 @@ class Postgres(Remote[PostgresOptions, "Pool"]):
         tables = self.dialect.tables(rows, lambda row: versions.get((row[1], row[2]), Version()))
         return [replace(t, foreign=True) if (t.schema, t.name) in foreign else t for t in tables]
 
+    def hash_password(self, login: PostgresLogin) -> str:
+        """The SCRAM verifier that ALTER ROLE takes in place of the password itself."""
+
+        def hashed(pool: Pool) -> bytes:
+            with pool.transaction(self.timeout, read_only=True) as cursor:
+                password, user = login.password.encode(), login.user.encode()
+                return cursor.connection.pgconn.encrypt_password(password, user, b"scram-sha-256")
+
+        return self._call(hashed).decode()
+
     def _connect(self, credential: Credential) -> Pool:
         import psycopg
 
         from tablewatch.warehouses.postgres_pool import Pool
 
-        login = credential.read(PostgresLogin)
-        connect = partial(
-            psycopg.connect,
-            host=self.options.host,
-            port=self.options.port,
-            dbname=self._in_environment(self.options.database),
-            user=login.user,
-            password=login.password,
-            sslmode=self.options.sslmode,
-            sslrootcert=self._root_certificates(),
-            application_name="tablewatch",
-            client_encoding="UTF8",
-            connect_timeout=10,
-            keepalives_idle=30,
-            autocommit=True,
-            prepare_threshold=None,
-        )
+        def connect() -> Connection:
+            user, password = self._user_and_password(credential)
+            return psycopg.connect(
+                host=self.options.host,
+                port=self.options.port,
+                dbname=self._in_environment(self.options.database),
+                user=user,
+                password=password,
+                sslmode=self.options.sslmode,
+                sslrootcert=self._root_certificates(),
+                application_name="tablewatch",
+                client_encoding="UTF8",
+                connect_timeout=10,
+                keepalives_idle=30,
+                autocommit=True,
+                prepare_threshold=None,
+            )
+
         pool = Pool(connect, self.options.parallel, self._cancelled)
         return self._resources.enter_context(closing(pool))
+
+    def _user_and_password(self, credential: Credential) -> tuple[str, str]:
+        if not (user := self._in_environment(self.options.user)):
+            login = credential.read(PostgresLogin)
+            return login.user, login.password
+        # An IAM token lasts 15 minutes, so each connection signs its own. That calls no service.
+        host = self.options.host
+        region = _RDS_REGION.search(host.lower())
+        rds = aws_client("rds", region=region[1] if region else None)
+        with explained(f"sign an IAM token for connection `{self.name}`"):
+            return user, rds.generate_db_auth_token(host, self.options.port, user)
 
     def _root_certificates(self) -> str | None:
         if node := self.options.sslrootcert:

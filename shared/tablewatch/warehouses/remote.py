@@ -1,5 +1,6 @@
 """What engines behind a network share: logging in, retrying, timing out and cancelling."""
 
+import os
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -74,7 +75,7 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
 
     @abstractmethod
     def _connect(self, credential: Credential) -> Client:
-        """Log in with the credential, without waking a warehouse."""
+        """Log in, without waking a warehouse. The credential is empty if no secret is needed."""
 
     @abstractmethod
     def _run(self, client: Client, sql: str, seconds: float) -> Iterator[Row]:
@@ -91,8 +92,7 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
                 raise self._login_failure
             if self._client is None:
                 try:
-                    attempt = partial(self.secret.use, self._try_credential)
-                    self._client = self._while_unavailable(attempt)
+                    self._client = self._while_unavailable(self._try_login)
                 except Failure as failure:
                     self._login_failure = failure
                     raise
@@ -158,6 +158,14 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
                     # Not `Unavailable` any more, so that an enclosing call does not retry it too.
                     raise TransientError(retries.final(failure).cause, failure.detail) from None
                 self._pause(pause)
+
+    def _try_login(self) -> Client:
+        if not self.options.secretless_login:
+            return self.secret.use(self._try_credential)
+        is_deployed = "AWS_LAMBDA_FUNCTION_NAME" in os.environ
+        if is_deployed and (reason := self.options.why_not_deployable(self.name)):
+            raise Failure(reason)
+        return self._try_credential(Credential(self.name, ""))
 
     def _try_credential(self, credential: Credential) -> Client:
         self._credential = credential
@@ -233,8 +241,9 @@ class Remote(Warehouse[Options], Generic[Options, Client]):
         return Unavailable(f"connection `{self.name}` is unavailable ({why})", str(detail))
 
     def _refused(self, detail: object) -> Unauthorized:
-        cause = f"connection `{self.name}` refused the credentials in secret `{self.secret.name}`"
-        return Unauthorized(cause, str(detail))
+        login = self.options.secretless_login
+        identity = login.identity if login else f"the credentials in secret `{self.secret.name}`"
+        return Unauthorized(f"connection `{self.name}` refused {identity}", str(detail))
 
 
 def base_url(host: str) -> str:

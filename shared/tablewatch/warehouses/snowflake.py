@@ -1,24 +1,26 @@
-"""Snowflake, as a service user with a key pair."""
+"""Snowflake, through its own connector."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import partial
 from itertools import chain
 from math import ceil
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 from urllib.parse import urlsplit
 
 from pydantic import model_validator
 
 from tablewatch.config.fields import Name
 from tablewatch.credentials import Credential
-from tablewatch.credentials.values import SecretValue
-from tablewatch.model.errors import Failure
+from tablewatch.credentials.values import SecretValue, Token
+from tablewatch.model.errors import Failure, nearest
+from tablewatch.warehouses import logins
 from tablewatch.warehouses.base import Compute, Row
 from tablewatch.warehouses.catalog import EVERYTHING, Names, Table, Version, Wanted
 from tablewatch.warehouses.dialects.snowflake import SnowflakeDialect
@@ -35,7 +37,9 @@ _NO_WAREHOUSE = 606
 _NO_ROLE = (390186, 390189)
 _CREDITS_SPENT = 90073
 _ADDRESS_BLOCKED = (390420, 390422)
-_BAD_LOGIN = (*range(390100, 390400), *range(394300, 394308))
+_BAD_LOGIN = (*range(390100, 390400), *range(394300, 394800))
+_NO_NETWORK_POLICY = 390432
+_SIGN_IN_SECONDS = 120
 _TOKENS_PER_STATEMENT = 500
 
 
@@ -49,17 +53,33 @@ class PrivateKey(SecretValue):
         return self.private_key.replace("\\n", "\n")
 
 
-class SnowflakeLogin(PrivateKey):
+class KeyPair(PrivateKey):
     user: str
-    role: str | None = None
-    """Only rotation reads it, from the administrator's secret."""
+
+
+class AccessToken(SecretValue):
+    user: str
+    token: Token
 
 
 class SnowflakeOptions(SleepingOptions):
     """A connection to Snowflake."""
 
-    account: Name
-    """The account identifier, such as myorg-myaccount."""
+    secretless_logins = {
+        "workload_identity": logins.SNOWFLAKE_WORKLOAD_IDENTITY,
+        "browser": logins.SNOWFLAKE_BROWSER,
+        "profile": logins.SNOWFLAKE_PROFILE,
+    }
+
+    account: Name | None = None
+    """The account identifier, such as myorg-myaccount. Only `login: profile` can do without."""
+    login: Literal["secret", "workload_identity", "browser", "profile"] = "secret"
+    """How to log in: with the secret's key pair or token, as the AWS role or, on a laptop, through
+    the browser or an entry of connections.toml."""
+    user: Name | None = None
+    """Who signs in, with `login: browser`."""
+    profile: Name | None = None
+    """The entry of connections.toml, with `login: profile`. By default, Snowflake's default one."""
     warehouse: Name | None = None
     """The warehouse that runs the statements. By default, the user's own."""
     role: Name | None = None
@@ -70,10 +90,16 @@ class SnowflakeOptions(SleepingOptions):
     """The host, where it is not `<account>.snowflakecomputing.com`."""
 
     @model_validator(mode="after")
-    def _normalise_addresses(self) -> Self:
-        self.account = urlsplit(base_url(self.account)).netloc.removesuffix(
-            ".snowflakecomputing.com"
-        )
+    def _check_and_normalise(self) -> Self:
+        self._require_login("browser", "user")
+        self._require_login("profile", "profile")
+        if self.login == "browser" and not self.user:
+            raise ValueError("`login: browser` needs `user`")
+        if self.account:
+            address = urlsplit(base_url(self.account)).netloc
+            self.account = address.removesuffix(".snowflakecomputing.com")
+        elif self.login != "profile":
+            raise ValueError("it needs `account`")
         self.host = self.host and base_url(self.host)
         return self
 
@@ -138,19 +164,19 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
         os.environ.setdefault("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true")
         import snowflake.connector
 
-        login = credential.read(SnowflakeLogin)
+        given = {
+            "account": self.options.account,
+            "server_url": self.options.host,
+            "warehouse": self._in_environment(self.options.warehouse),
+            "role": self._in_environment(self.options.role),
+            "database": self._in_environment(self.options.database),
+            "login_timeout": REPLY_SECONDS,
+            **self._login_arguments(credential),
+        }
         connection = snowflake.connector.connect(
-            account=self.options.account,
-            server_url=self.options.host,
-            warehouse=self._in_environment(self.options.warehouse),
-            role=self._in_environment(self.options.role),
-            database=self._in_environment(self.options.database),
-            authenticator="SNOWFLAKE_JWT",
-            user=login.user,
-            private_key=login.pem,
-            private_key_password=login.passphrase,
+            # What is left out can come from connections.toml.
+            **{key: value for key, value in given.items() if value is not None},
             autocommit=True,
-            login_timeout=REPLY_SECONDS,
             query_timeout=2 * ceil(self.timeout) + REPLY_SECONDS,
             retry_max_attempts=3,
             retry_backoff_base_ms=250,
@@ -170,6 +196,50 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
         )
         self._resources.callback(connection.close)
         return connection
+
+    def _login_arguments(self, credential: Credential) -> dict[str, Any]:
+        interactive = {
+            "login_timeout": _SIGN_IN_SECONDS + REPLY_SECONDS,
+            "authentication_timeout": _SIGN_IN_SECONDS,
+            "open_external_browser_callback": _open_browser,
+        }
+        match self.options.login:
+            case "workload_identity":
+                return {"authenticator": "WORKLOAD_IDENTITY", "workload_identity_provider": "AWS"}
+            case "browser":
+                return interactive | {"authenticator": "EXTERNALBROWSER", "user": self.options.user}
+            case "profile":
+                return interactive | {"connection_name": self._profile()}
+        fields = credential.fields()
+        if "token" in fields and "private_key" not in fields:
+            access = credential.read(AccessToken)
+            return {
+                "authenticator": "PROGRAMMATIC_ACCESS_TOKEN",
+                "user": access.user,
+                "token": access.token,
+            }
+        pair = credential.read(KeyPair)
+        return {
+            "authenticator": "SNOWFLAKE_JWT",
+            "user": pair.user,
+            "private_key": pair.pem,
+            "private_key_password": pair.passphrase,
+        }
+
+    def _profile(self) -> str:
+        from snowflake.connector.config_manager import CONFIG_MANAGER
+        from snowflake.connector.errors import Error
+
+        try:
+            name = self.options.profile or str(CONFIG_MANAGER["default_connection_name"])
+            known = cast(dict[str, Any], CONFIG_MANAGER["connections"])
+        except Error:
+            # The parser's message quotes the line, which can hold a password.
+            cure = "check that it is valid TOML, and that only you may read and write it"
+            raise Failure(f"connection `{self.name}` cannot use connections.toml; {cure}") from None
+        if name not in known:
+            raise Failure(f"connections.toml has no entry `{name}`{nearest(name, known)}")
+        return name
 
     def _run(self, client: SnowflakeConnection, sql: str, seconds: float) -> Iterator[Row]:
         def stop() -> None:
@@ -194,6 +264,8 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
         if number < 390000 and re.search("(load the|decode base64) private key", detail):
             secret = f"secret `{self.secret.name}`"
             return Failure(f"`private_key` in {secret} is no PEM key, or `passphrase` does not fit")
+        if "External browser SSO failed" in detail:  # a retry would open the browser again
+            return Failure(f"the browser sign-in for connection `{self.name}` failed", detail)
         if number == _TIMED_OUT:
             return self._timed_out()
         if number in (_NO_WAREHOUSE, _CREDITS_SPENT):
@@ -204,8 +276,18 @@ class Snowflake(Remote[SnowflakeOptions, "SnowflakeConnection"]):
         if number in _ADDRESS_BLOCKED or "not allowed to access Snowflake" in detail:
             cure = "allow the address that tablewatch calls from"
             return Failure(f"a network policy keeps connection `{self.name}` out; {cure}", detail)
+        if number == _NO_NETWORK_POLICY:
+            cure = "Snowflake accepts an access token only from a user who has one"
+            return Failure(f"the user of `{self.name}` has no network policy; {cure}", detail)
         if number in _BAD_LOGIN:
             return self._refused(detail)
         if isinstance(error, errors.ProgrammingError) or state[:2] not in ("", "08", "n/"):
             return self._failed(f"error {number:06d} ({state})", detail)
         return self._unavailable(f"{type(error).__name__} {number}", detail)
+
+
+def _open_browser(url: str) -> None:
+    import webbrowser
+
+    print(f"Sign in to Snowflake in your browser. If none opens, go to {url}", file=sys.stderr)
+    webbrowser.open(url)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from tests.engines.standins.changes import key as table_key
 from tests.engines.standins.engine import CloudEngine
+from tests.engines.standins.hive import hive_answer
 from tests.engines.standins.process import Rejected, answering
 from tests.engines.standins.service import Service
 
@@ -66,6 +67,7 @@ class DatabricksService(Service):
         self.page_size = 50
         self.hidden_schemas = set()  # those on which the principal has no USE SCHEMA
         self.formats = {}  # by `schema.table`, for those that are not Delta tables
+        self.lost = set()  # `schema.table`s in the Hive metastore whose files are gone
         self.listed_at = None
         self.chunk_rows = 1000
         self.inline_bytes = 25 * 2**20
@@ -156,6 +158,9 @@ class DatabricksService(Service):
         return f"(SELECT * FROM VALUES {rows} AS history (version, operation))"
 
     def run(self, sql):
+        if answer := hive_answer(self, sql):
+            return answer
+        sql = sql.replace("`hive_metastore`.", "`lake`.")
         is_maintenance = sql.startswith(("OPTIMIZE", "VACUUM"))  # which Sail lacks too
         plain = re.sub(r"\(DESCRIBE HISTORY (.+?) LIMIT (\d+)\)", self.history, sql)
         result = self.spark(sql="SELECT 1" if is_maintenance else plain)

@@ -158,6 +158,7 @@ def start(folder):
         )
         (home / "data/pg_hba.conf").write_text(
             "host all,replication admin 127.0.0.1/32 trust\n"
+            "host all by_iam 127.0.0.1/32 trust\n"  # the RDS stand-in checks its token
             "hostssl all all 127.0.0.1/32 scram-sha-256\n"
         )
         settings = {
