@@ -168,6 +168,20 @@ def test_an_hourly_feed_is_judged_by_the_hour(laptop):
     assert [message["title"][6:] for message in replayed] == [title for _, title in told]
 
 
+def test_a_few_rows_more_or_less_in_a_regular_feeds_quiet_hour_are_usual(laptop):
+    laptop.sql("""
+        CREATE TABLE silver.sales AS SELECT hour + INTERVAL (n * 30 + 1) SECOND AS created_at
+        FROM range(TIMESTAMP '2026-02-16', TIMESTAMP '2026-03-09 12:00', INTERVAL 1 HOUR) h(hour),
+          range(100) r(n)
+        WHERE n < CASE hour WHEN '2026-03-09 02:00' THEN 6 WHEN '2026-03-09 03:00' THEN 1
+          WHEN '2026-03-09 05:00' THEN 40 ELSE CASE WHEN hour(hour) < 6 THEN 3 ELSE 100 END END
+    """)
+    laptop.write("suite.yml", "every: 1h\nauto: silver.*")
+    runs = {hour: laptop.check(now=MONDAY + hour * HOUR) for hour in range(2, 8)}
+    told = [(hour, m["title"][6:]) for hour, ran in runs.items() for m in ran.messages]
+    assert told == [(6, ODD)]
+
+
 def test_exact_counts_take_the_place_of_scans(laptop, monkeypatch):
     def versions(self, tables):
         [(rows,)] = execute_rows(self)

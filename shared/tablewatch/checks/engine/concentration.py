@@ -14,6 +14,7 @@ from tablewatch.warehouses.catalog import Column, Kind
 
 _MAX_COLUMNS = 8
 _MAX_VALUES = 60
+_ROWS_FOR_A_VALUE = 3
 _DETAIL = "concentrated_in"
 _LIKELY = re.compile(
     "region|country|state|city|market|source|origin|channel|platform|device|app|version|type|kind"
@@ -90,13 +91,16 @@ def _concentrated(
     keys, everything = {*rows, *usual}, sum(values["rows"] for values in usual.values())
     amounts = {key: fault.amount(rows.get(key, nothing), usual.get(key, nothing)) for key in keys}
     total = sum(amounts.values())
-    if len(keys) > _MAX_VALUES or not (total and everything):
+    # Among a few rows, even a column of ids has few values.
+    if len(keys) > min(_MAX_VALUES, everything / _ROWS_FOR_A_VALUE) or not total:
         return None
     top = max(keys, key=lambda key: (amounts[key] / total, key))
     share = usual.get(top, nothing)["rows"] / everything
     # Two or three bad rows often share a value by chance.
     by_chance = fault.is_bad_rows and max(share, 1 / len(keys)) ** (amounts[top] - 1) > 0.001
-    is_all = not fault.is_bad_rows and rows.keys() == {top}
+    # Wrong values that are spread over all rows are mostly in whatever value most rows have.
+    share_now = rows.get(top, nothing)["rows"] / max(sum(v["rows"] for v in rows.values()), 1)
+    is_all = not fault.is_bad_rows and share_now >= (0.8 if fault.aggregates else 1)
     if by_chance or is_all or share > 0.7 or not 0.9 <= amounts[top] / total <= 1.25:
         return None
     return share, amounts[top], total, top[0]

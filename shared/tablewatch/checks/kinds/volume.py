@@ -74,6 +74,10 @@ def _verdict(run: CheckRun, latest: Comparison) -> Verdict:
         summary += ", and it makes up for rows that were missing"
     if latest.holds and size.low < size.expected / 4:
         summary += "; it varies too much for a short load to be noticed"
+    elif latest.holds and rows < size.least * 0.95:
+        summary += f", and under {about(size.low)} would fail"
+    elif latest.holds and rows > size.most * 1.05 and isfinite(size.high) and not latest.makes_up:
+        summary += f", and over {about(size.high)} would fail"
     details = {
         "load": instant_of(latest.time, run.target.local_zone),
         "expected": round(size.expected),

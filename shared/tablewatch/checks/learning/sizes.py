@@ -49,7 +49,9 @@ class Sizes(Struct, array_like=True):
     chance: float
     """How far the square root of a count can be off by chance, which matters for small ones."""
 
-    def of(self, slot: int, least_change: float, width: float) -> Size | None:
+    def of(
+        self, slot: int, least_change: float, width: float, least_chance: float = 0
+    ) -> Size | None:
         """None if like days had no rows in that slot."""
         if not (usual := self.slots.get(slot)):
             return None
@@ -57,8 +59,9 @@ class Sizes(Struct, array_like=True):
         reach = width * max(log(1 + least_change), self.noise)
         down = max(reach, width * self.drop, RECURRING_MARGIN * width * log(expected / least))
         up = max(reach, width * self.rise, RECURRING_MARGIN * width * log(most / expected))
-        low = min(expected / exp(down), max(sqrt(expected) - width * self.chance, 0) ** 2)
-        high = max(expected * exp(up), (sqrt(expected) + width * self.chance) ** 2)
+        chance = width * max(self.chance, least_chance)
+        low = min(expected / exp(down), max(sqrt(expected) - chance, 0) ** 2)
+        high = max(expected * exp(up), (sqrt(expected) + chance) ** 2)
         return Size(expected, least, most, low, high)
 
 

@@ -18,6 +18,8 @@ from tablewatch.checks.loads.observing import Loads, ObservedState
 
 _LEAST_CHANGE = 0.4
 _LEAST_CHANGE_OF_A_TABLE = 0.25
+_LEAST_CHANCE_IN_AN_HOUR = 1.5
+"""However regular a feed is, a few rows can move into or out of a quiet hour."""
 _GREATEST_LOSS = 1 / 3
 _FEW_ROWS = 10
 _ROWS_FOR_AN_HOUR = 20
@@ -229,7 +231,8 @@ class Sizing:
             }
             state.usual = key, learn_sizes(kept, day)
         slot = (start - habit.day_start) % DAY // HOUR
-        return state.usual[1].of(slot, _LEAST_CHANGE, self._width) if state.usual[1] else None
+        sizes, chance = state.usual[1], _LEAST_CHANCE_IN_AN_HOUR if unit is Unit.HOUR else 0
+        return sizes.of(slot, _LEAST_CHANGE, self._width, chance) if sizes else None
 
     def _at_accepted_level(
         self, habit: Habit, unit: Unit, day: int, start: int, offset: float
