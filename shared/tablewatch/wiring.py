@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MONITORS = {
     "checks": "tablewatch.checks.suites.suite",
     "watches": "tablewatch.watches.watch",
-    "dbt": "tablewatch.dbt.account",
+    "dbt": "tablewatch.dbt.cloud.account",
 }
 """Each module has `units(deployment, files)`."""
 

@@ -6,7 +6,7 @@ import pytest
 
 from tablewatch.cli.options import Options
 from tablewatch.dbt import artifacts
-from tablewatch.dbt import cloud_api as client
+from tablewatch.dbt.cloud import api as client
 from tablewatch.dbt.summary import summary_in
 from tablewatch.model.errors import Failure
 from tablewatch.pipeline.running import Pipeline

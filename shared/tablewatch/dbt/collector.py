@@ -11,13 +11,13 @@ from tablewatch.config.decoding import decode
 from tablewatch.config.nodes import Node
 from tablewatch.dbt.events import RunEvents, events_of, upload
 from tablewatch.dbt.failed_rows import FailedRowReader
-from tablewatch.dbt.failures import job_failure, node_failures
-from tablewatch.dbt.incident_changes import IncidentChanges
+from tablewatch.dbt.judging.failures import job_failure, node_failures
+from tablewatch.dbt.judging.incident_changes import IncidentChanges
+from tablewatch.dbt.judging.verdicts import Verdicts, verdicts_of
 from tablewatch.dbt.runs import DbtRun
 from tablewatch.dbt.settings import RunSettings
 from tablewatch.dbt.state import Present, UnitState
 from tablewatch.dbt.summary import RunSummary, summarize
-from tablewatch.dbt.verdicts import Verdicts, verdicts_of
 from tablewatch.deployment import Deployment
 from tablewatch.model.errors import BadInput, Failure
 from tablewatch.model.findings import Owner

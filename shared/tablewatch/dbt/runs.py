@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tablewatch.dbt.artifacts import Result
 from tablewatch.dbt.commands import Command
-from tablewatch.dbt.jobs import JobVerdict
+from tablewatch.dbt.judging.jobs import JobVerdict
 from tablewatch.dbt.project import Project
 from tablewatch.model.findings import Severity
 

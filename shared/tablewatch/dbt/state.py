@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from tablewatch.dbt.conditions import Unresolved
-from tablewatch.dbt.jobs import Breakage
+from tablewatch.dbt.judging.conditions import Unresolved
+from tablewatch.dbt.judging.jobs import Breakage
 from tablewatch.model.clock import Clock, is_mistaken
 
 DEFAULT = "default"

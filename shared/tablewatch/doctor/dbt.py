@@ -1,6 +1,6 @@
 """Checks dbt Cloud, the connection for failed rows, and the destination for dbt's events."""
 
-from tablewatch.dbt.account import Account
+from tablewatch.dbt.cloud.account import Account
 from tablewatch.doctor.prober import Prober
 from tablewatch.model.units import Unit
 from tablewatch.notify.destinations import channels

@@ -29,7 +29,7 @@ def printer(deployment: Deployment, now: datetime) -> DirectTopic:
 
 def failed_dbt_build(deployment: Deployment, time: datetime) -> Unit:
     """The demo's, in place of a dbt Cloud account where the settings name none."""
-    from tablewatch.dbt.target_folder import TargetFolder
+    from tablewatch.dbt.core.target_folder import TargetFolder
     from tablewatch.demo.revenue import write_target
 
     write_target(folder := Path(tempfile.mkdtemp(), "target"), time, broken=True)

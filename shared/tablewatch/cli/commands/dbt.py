@@ -11,9 +11,9 @@ from tablewatch.cli.output import news, print_errors
 from tablewatch.cli.session import Session
 from tablewatch.clients.newrelic import Event
 from tablewatch.dbt.collector import Collector
-from tablewatch.dbt.core_run import IngestOptions
+from tablewatch.dbt.core.run import IngestOptions
+from tablewatch.dbt.core.target_folder import TargetFolder
 from tablewatch.dbt.summary import RunSummary, summary_in
-from tablewatch.dbt.target_folder import TargetFolder
 from tablewatch.model.errors import BadInput
 from tablewatch.model.units import Run, Unit
 from tablewatch.model.words import count, one_line, tally

@@ -10,7 +10,7 @@ from tablewatch.cli.commands.report import out_option, write_report
 from tablewatch.cli.options import Options, shared_options
 from tablewatch.cli.output import print_json
 from tablewatch.cli.session import Session
-from tablewatch.dbt.target_folder import TargetFolder
+from tablewatch.dbt.core.target_folder import TargetFolder
 from tablewatch.demo.lake import STEP, build_lake, reassign
 from tablewatch.demo.revenue import add_revenue, write_target
 from tablewatch.model.schedule import Schedule

@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from tablewatch.dbt.cloud_api import Record
+from tablewatch.dbt.cloud.api import Record
 from tablewatch.dbt.commands import FRESHNESS, Command, parse_command
+from tablewatch.dbt.core.log_file import fatal_error
 from tablewatch.dbt.error_classes import error_class
 from tablewatch.dbt.freshness import suspected_sources
-from tablewatch.dbt.jobs import Breakage, JobVerdict, Outcome, job_id
-from tablewatch.dbt.log_file import fatal_error
+from tablewatch.dbt.judging.jobs import Breakage, JobVerdict, Outcome, job_id
 from tablewatch.dbt.project import Project
 from tablewatch.dbt.runs import Breakdown, RunStatus, Step, any_critical, ran_nodes
 

@@ -11,9 +11,9 @@ import msgspec
 
 from tablewatch.dbt import artifacts
 from tablewatch.dbt.artifacts import Invocation, Manifest, Metadata, Result
-from tablewatch.dbt.checkout import Checkout
 from tablewatch.dbt.commands import FRESHNESS, Command
-from tablewatch.dbt.log_file import LoggedCommand, read_log
+from tablewatch.dbt.core.checkout import Checkout
+from tablewatch.dbt.core.log_file import LoggedCommand, read_log
 from tablewatch.dbt.project import Project
 from tablewatch.model.errors import BadInput, Failure
 

@@ -10,10 +10,10 @@ from typing import TypeVar
 
 from tablewatch.clients.newrelic import Event, flat
 from tablewatch.dbt.artifacts import BadArtifact, Invocation, Manifest, Result, instant
-from tablewatch.dbt.cloud_api import CloudApi, Record, Throttled
-from tablewatch.dbt.cloud_job import JobOutcome, Steps, job_of, seconds_of, steps_of
+from tablewatch.dbt.cloud.api import CloudApi, Record, Throttled
+from tablewatch.dbt.cloud.discovery import discovered
+from tablewatch.dbt.cloud.job import JobOutcome, Steps, job_of, seconds_of, steps_of
 from tablewatch.dbt.commands import FRESHNESS, Command, parse_command
-from tablewatch.dbt.discovery import discovered
 from tablewatch.dbt.freshness import failed_sources, started_sources
 from tablewatch.dbt.project import Project
 from tablewatch.dbt.runs import DbtRun, RunStatus, Step

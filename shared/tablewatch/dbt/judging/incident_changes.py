@@ -9,11 +9,20 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from tablewatch.dbt.commands import EMPTY, SAMPLE
-from tablewatch.dbt.conditions import LAPSE_SECONDS, Conditions, Unresolved, covers
-from tablewatch.dbt.failures import key_name, split_key_name
-from tablewatch.dbt.jobs import BUILDS, JOB, UNNAMED, Breakage, JobVerdict, Outcome, is_job, job_id
+from tablewatch.dbt.judging.conditions import LAPSE_SECONDS, Conditions, Unresolved, covers
+from tablewatch.dbt.judging.failures import key_name, split_key_name
+from tablewatch.dbt.judging.jobs import (
+    BUILDS,
+    JOB,
+    UNNAMED,
+    Breakage,
+    JobVerdict,
+    Outcome,
+    is_job,
+    job_id,
+)
+from tablewatch.dbt.judging.verdicts import NodeVerdict, Verdicts
 from tablewatch.dbt.state import DEFAULT, EnvironmentState, Present, UnitState
-from tablewatch.dbt.verdicts import NodeVerdict, Verdicts
 from tablewatch.model.findings import Finding, Key, Severity, recovery
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tablewatch.dbt.collector import Collector
-from tablewatch.dbt.core_run import CoreRuns, FolderState, IngestOptions, exit_status
+from tablewatch.dbt.core.run import CoreRuns, FolderState, IngestOptions, exit_status
+from tablewatch.dbt.core.target_files import TargetFiles
 from tablewatch.dbt.runs import severity
 from tablewatch.dbt.settings import dbt_settings
-from tablewatch.dbt.target_files import TargetFiles
 from tablewatch.deployment import Deployment
 from tablewatch.model.errors import BadInput
 from tablewatch.model.units import Observation, Run

@@ -7,10 +7,12 @@ from datetime import UTC, datetime, timedelta
 from tablewatch.clients.newrelic import Event, flat
 from tablewatch.dbt.artifacts import Invocation
 from tablewatch.dbt.commands import FRESHNESS, Command
-from tablewatch.dbt.environment_names import EnvironmentName, EnvironmentNames
+from tablewatch.dbt.core.environment_names import EnvironmentName, EnvironmentNames
+from tablewatch.dbt.core.log_file import fatal_error
+from tablewatch.dbt.core.target_files import Execution, TargetFiles
 from tablewatch.dbt.error_classes import error_class
 from tablewatch.dbt.freshness import failed_sources, suspected_sources
-from tablewatch.dbt.jobs import (
+from tablewatch.dbt.judging.jobs import (
     BUILDS,
     UNNAMED,
     JobVerdict,
@@ -20,10 +22,8 @@ from tablewatch.dbt.jobs import (
     presumed_breakage,
     with_latest,
 )
-from tablewatch.dbt.log_file import fatal_error
 from tablewatch.dbt.runs import Breakdown, DbtRun, RunStatus, Step, any_critical, ran_nodes
 from tablewatch.dbt.state import EnvironmentState, UnitState
-from tablewatch.dbt.target_files import Execution, TargetFiles
 from tablewatch.model.units import Run
 from tablewatch.model.words import count
 

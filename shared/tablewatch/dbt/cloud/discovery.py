@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tablewatch.dbt.artifacts import Result, Timing
-from tablewatch.dbt.cloud_api import CloudApi, Record
+from tablewatch.dbt.cloud.api import CloudApi, Record
 from tablewatch.model.errors import Failure
 
 _PAGE = 100

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tablewatch.dbt.conditions import Conditions, conditions_of, replaces_rows
-from tablewatch.dbt.jobs import JobVerdict
+from tablewatch.dbt.judging.conditions import Conditions, conditions_of, replaces_rows
+from tablewatch.dbt.judging.jobs import JobVerdict
 from tablewatch.dbt.runs import DbtRun, passed, severity
 from tablewatch.model.findings import Finding
 

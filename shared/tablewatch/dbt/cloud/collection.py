@@ -12,10 +12,10 @@ from msgspec import field
 from msgspec.structs import replace
 
 from tablewatch.dbt.artifacts import instant
-from tablewatch.dbt.cloud_api import CloudApi, Throttled
-from tablewatch.dbt.cloud_run import CloudRunReader, NotReady
+from tablewatch.dbt.cloud.api import CloudApi, Throttled
+from tablewatch.dbt.cloud.run import CloudRunReader, NotReady
 from tablewatch.dbt.collector import Collector, ProcessedRun
-from tablewatch.dbt.jobs import JOB
+from tablewatch.dbt.judging.jobs import JOB
 from tablewatch.dbt.settings import Cloud
 from tablewatch.dbt.state import UnitState
 from tablewatch.model.errors import Failure, TransientError, as_failure

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tablewatch.dbt.cloud_api import CloudApi
-from tablewatch.dbt.cloud_collection import CloudCollection
+from tablewatch.dbt.cloud.api import CloudApi
+from tablewatch.dbt.cloud.collection import CloudCollection
 from tablewatch.dbt.collector import Collector, Services
 from tablewatch.dbt.settings import Cloud, RunSettings, dbt_settings
 from tablewatch.deployment import Deployment

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tablewatch.dbt.commands import FRESHNESS
-from tablewatch.dbt.failures import key_name
+from tablewatch.dbt.core.target_files import Execution, TargetFiles
+from tablewatch.dbt.judging.failures import key_name
 from tablewatch.dbt.state import DEFAULT, EnvironmentState, UnitState
-from tablewatch.dbt.target_files import Execution, TargetFiles
 from tablewatch.model.findings import Key
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tablewatch.dbt.commands import Command
-from tablewatch.dbt.conditions import LAPSE_SECONDS, covers
+from tablewatch.dbt.judging.conditions import LAPSE_SECONDS, covers
 
 JOB = "job"
 UNNAMED = "dbt"

@@ -7,10 +7,10 @@ from datetime import UTC, datetime, timedelta
 from graphlib import CycleError, TopologicalSorter
 
 from tablewatch.dbt.artifacts import Result
-from tablewatch.dbt.conditions import batches
 from tablewatch.dbt.error_classes import error_class
 from tablewatch.dbt.failed_rows import Sample
-from tablewatch.dbt.jobs import JOB
+from tablewatch.dbt.judging.conditions import batches
+from tablewatch.dbt.judging.jobs import JOB
 from tablewatch.dbt.project import TESTS, label
 from tablewatch.dbt.runs import Breakdown, DbtRun, any_critical, error_text, severity, status_of
 from tablewatch.model.errors import Failure

@@ -1,0 +1,1 @@
+"""Collects runs from dbt Cloud."""

@@ -1,0 +1,1 @@
+"""Reads runs from the files that dbt Core leaves behind."""
