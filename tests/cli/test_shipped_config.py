@@ -21,6 +21,13 @@ def test_a_command_finds_the_demo_lake(laptop, command):
     assert "orders" in ran.stdout
 
 
+def test_auto_has_a_past_to_judge_by_in_the_demo_lake(laptop):
+    ran = tablewatch("check", "--table", "sales", "--config", CONFIG, "--now", NOW, "--json")
+    assert ran.verdicts == {
+        ("gold.sales", kind): "PASSED" for kind in ("cadence", "volume", "schema", "drift")
+    }
+
+
 def test_a_run_keeps_its_lake_while_another_process_runs_at_another_time(laptop):
     (suite,) = Options(CONFIG, now=NOW).units("checks")
     other = ["watch", "--config", CONFIG, "--now", str(NOW - timedelta(days=1))]

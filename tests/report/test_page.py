@@ -163,13 +163,14 @@ def test_the_demo_ends_with_a_dbt_model_explaining_a_stale_table(laptop, page):
     assert "10 tables failing" in ran.stdout
     assert "3 changes" in ran.stdout
     page.goto((laptop.folder / "report.html").as_uri())
-    expect(subjects(page.locator(".group"))).to_have_text(["revenue", *["gold.revenue"] * 2])
+    failing = ["revenue", *["gold.revenue"] * 2, *["gold.sales"] * 2]
+    expect(subjects(page.locator(".group"))).to_have_text(failing)
     page.locator(".row", has_text="root cause").click()
     expect(page.locator(".facts").first).to_contain_text("Finance dashboard")
     expect(page.get_by_role("link", name="runbooks/dbt")).to_be_visible()
     page.get_by_role("link", name="demo_dev.gold.revenue").click()
     expect(page.locator(".byline")).to_contain_text("covered by checks/lake, dbt/shop")
-    expect(page.locator("canvas")).to_have_count(2)
+    expect(page.locator("canvas")).to_have_count(6)
     assert "member1@example.com" not in page.content()
 
 

@@ -8,6 +8,7 @@ from tablewatch.model.schedule import Schedule
 from tablewatch.warehouses.duckdb import DuckDB
 
 _FILE = "lake.duckdb"
+_NIGHT = timedelta(hours=2)
 
 
 class DemoLake(DuckDB):
@@ -25,10 +26,12 @@ class DemoLake(DuckDB):
         import duckdb
 
         from tablewatch.demo.lake import STEP, build_lake
+        from tablewatch.demo.sales import add_sales
 
         folder, time = TemporaryDirectory(), self.run_time or datetime.now(UTC)
         path = Path(folder.name, _FILE)
         build_lake(path, Schedule(timedelta(hours=1)).slot(time) - STEP)
+        add_sales(path, last_load=Schedule(timedelta(days=1)).slot(time - _NIGHT) + _NIGHT)
         with duckdb.connect(path) as lake:
             move = "UPDATE gold.allocations SET project = ? WHERE name = 'Member 1'"
             lake.execute(move, [f"{time:%A} release"])

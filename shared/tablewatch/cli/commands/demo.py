@@ -1,6 +1,6 @@
 import tempfile
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import click
@@ -13,6 +13,7 @@ from tablewatch.cli.session import Session
 from tablewatch.dbt.core.target_folder import TargetFolder
 from tablewatch.demo.lake import STEP, build_lake, reassign
 from tablewatch.demo.revenue import add_revenue, write_target
+from tablewatch.demo.sales import add_sales, load_wrongly
 from tablewatch.model.schedule import Schedule
 
 _QUIET_RUNS = 8
@@ -32,12 +33,17 @@ def command(options: Options, out: Path) -> None:
         stage = _Stage(Path(folder), start, options.as_json)
         build_lake(stage.lake, stage.start)
         add_revenue(stage.lake, until=stage.start + 5 * STEP)
+        load_time = stage.start - STEP / 3
+        add_sales(stage.lake, last_load=load_time - timedelta(days=1))
 
-        stage.say(0, "Two healthy hours of checks, a first snapshot and a dbt run: no message.")
-        for step in range(-_QUIET_RUNS, 1):
+        stage.say(-1, "Two healthy hours of checks, a first snapshot and a dbt run: no message.")
+        for step in range(-_QUIET_RUNS, 0):
             stage.run(step, "checks")
-        stage.run(0, "watches")
-        stage.dbt(0, broken=False)
+        stage.run(-1, "watches")
+        stage.dbt(-1, broken=False)
+        stage.say(0, "A daily load comes twice, and in cents. No threshold was set for either.")
+        load_wrongly(stage.lake, load_time)
+        stage.run(0, "checks")
         for step, scene in enumerate(
             (
                 "Ten bronze feeds stall: one message.",
