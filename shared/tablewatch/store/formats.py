@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 FORMAT = 2
 
-_UNREADABLE: tuple[Any, ...] = (msgspec.DecodeError, EOFError, gzip.BadGzipFile, isal_zlib.error)
+UNREADABLE: tuple[Any, ...] = (msgspec.DecodeError, EOFError, gzip.BadGzipFile, isal_zlib.error)
 
 
 class DamagedState(Failure):
@@ -33,7 +33,7 @@ def reading(location: str | None) -> Iterator[None]:
     """Turns a failure to decode into an error that says where the damage is."""
     try:
         yield
-    except _UNREADABLE:
+    except UNREADABLE:
         raise DamagedState(location) from None
     except DamagedState as damage:
         raise DamagedState(damage.location or location) from None

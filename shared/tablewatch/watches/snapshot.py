@@ -15,7 +15,7 @@ from isal import isal_zlib as zlib
 from msgspec import Struct
 
 from tablewatch.model.units import Run
-from tablewatch.store.formats import DamagedState
+from tablewatch.store.formats import UNREADABLE, DamagedState
 from tablewatch.watches.spill import PARTS
 from tablewatch.watches.values import Cells
 
@@ -101,7 +101,7 @@ class Snapshot:
     def _rows(self, home: int, data: bytes) -> list[Cells]:
         try:
             return _decode(zlib.decompress(data))
-        except zlib.error:
+        except UNREADABLE:
             raise DamagedState(self._run.location(self._blobs[home])) from None
 
     def _append(self, bucket: int, data: bytes) -> None:
