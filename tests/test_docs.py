@@ -12,7 +12,7 @@ from tablewatch.config.units import is_watch
 from tests.support import tablewatch
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 SCHEMAS = {path.stem: json.loads(path.read_text()) for path in ROOT.glob("schemas/*.json")}
 SETTINGS = {"connections", "destinations", "routes", "dbt", "watches", "environments"}
 
