@@ -17,6 +17,7 @@ from tablewatch import aws
 from tablewatch.stack import Stack
 from tests.lambdas.account import drain
 from tests.owning.conftest import SUITE, WATCH
+from tests.report.reading import contents
 from tests.stack.tools import ROOT, Build, allow_plain_http, delete_stack, eventually, run, sam
 from tests.stack.world import Operated, tap
 from tests.standins.pagerduty import ROUTING_KEY, PagerDuty
@@ -292,18 +293,28 @@ def test_a_stack_from_the_released_commit_is_upgraded_in_place(team, tmp_path):
     ]
     sam("deploy", "--config-env", "dev", *options, cwd=tmp_path)
     team.use("old")
+    team.pager.open.clear()  # other stacks' alerts
     team.sql("UPDATE silver.orders SET amount = -1")
     team.run("checks/lake", "watches/staff")
     team.hears(("failure", "lake"))
-    team.leave_a_change_undelivered("cook")
+    team.leave_a_change_undelivered("baker")
     before, store = team.incidents(), team.stack.store
     team.sql("UPDATE silver.staff SET role = 'chef'")
+
+    def released(*arguments):
+        command = sys.executable, "-m", "tablewatch", *arguments, "--stack", "old", "--json"
+        return json.loads(run(*command, PYTHONPATH=tmp_path / "shared"))
+
+    released("silence", "add", "--table", "bronze.*", "--for", "1d", "--reason", "Backfill")
+    results = released("history")["results"]
+    team.stack.invoke("report", {})
 
     sam("deploy", "--config-env", ENVIRONMENT, *options, cwd=team.folder)
     team.use("old")
     assert team.stack.store == store
+    assert team.view("history").results == results != []
     assert team.tick() == ["staff"]
-    team.hears(("change", "staff", "cook"))
+    team.hears(("change", "staff", "baker"))
     team.run("checks/lake", "watches/staff")
     team.hears(("change", "staff", "chef"))
     assert (team.incidents(), len(team.pager.open)) == (before, 1)
@@ -311,6 +322,10 @@ def test_a_stack_from_the_released_commit_is_upgraded_in_place(team, tmp_path):
     team.run("checks/lake")
     team.hears(("resolved", "lake"))
     assert team.pager.open == {}
+    team.stack.invoke("report", {})
+    page = contents(team.stack.store.read_blob("report/index.html").decode())
+    assert sorted(incident["id"] for incident in page["past"]) == before
+    assert (len(page["changes"]), page["silences"][0]["reason"]) == (2, "Backfill")
     delete_stack("old")
 
 
