@@ -50,6 +50,14 @@ def test_a_tables_new_rows_and_its_history_are_each_scanned_once_in_a_few_statem
     assert sorted(scanned) == sorted(f"t{n}" for n in [*range(40)] * 2)
 
 
+def test_a_wide_query_does_not_widen_the_others_on_duckdb(laptop, forty, statements):
+    columns = ", ".join(f"1.5 AS amount_{n}" for n in range(20))
+    laptop.sql(f"CREATE TABLE silver.wide AS SELECT {columns}")
+    assert laptop.check("tables: {silver.*: {checks: [drift]}}").status == 0
+    (wide,) = (sql for sql in statements if "amount_19" in sql)
+    assert "UNION" not in wide
+
+
 def test_plan_shows_the_statements_that_check_runs_and_stores_nothing(laptop, forty, statements):
     laptop.write("suite.yml", SUITE)
     (planned,) = laptop.run("plan", "suite.yml").json["plans"]

@@ -114,6 +114,8 @@ class Warehouse(ABC, Generic[Options]):
     sleeps: ClassVar[bool] = False
     """Whether it stops when it is idle, and is paid for by the time that it is awake."""
     tables_per_statement: ClassVar[int] = 16
+    most_shared_items: ClassVar[float] = inf
+    """A query for more values than this gets a statement of its own."""
     max_statement_bytes: ClassVar[int] = 900_000
 
     def __init__(

@@ -69,9 +69,11 @@ def pack(
 
     queries = list(queries)
     shared = [query for query in queries if not query.alone]
+    wide = [query for query in shared if len(query.items) > warehouse.most_shared_items]
+    shared = [query for query in shared if len(query.items) <= warehouse.most_shared_items]
     size, number = len(shared), ceil(len(shared) / warehouse.tables_per_statement)
     even = (shared[i * size // number : (i + 1) * size // number] for i in range(number))
-    alone = [[query] for query in queries if query.alone]
+    alone = [[query] for query in (*wide, *(query for query in queries if query.alone))]
     return [part for statement in even for part in fitted(statement)] + alone
 
 

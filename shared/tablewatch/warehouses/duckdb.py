@@ -39,6 +39,8 @@ class DuckDB(Warehouse[DuckDBOptions]):
     dialect = DuckDBDialect()
     has_catalogs = False
     tables_per_statement = 32
+    # Every part of a union is as wide as the widest, and each of its columns takes memory.
+    most_shared_items = 40
 
     def __init__(self, *arguments: Any, **named: Any) -> None:
         super().__init__(*arguments, **named)
