@@ -116,8 +116,9 @@ def test_it_runs_daily_only_where_looking_costs_and_all_loads_are_nightly(shop):
     assert drafted(shop, "silver.nightly", "--no-backtest")["every"] == "1h"
     shop.sql("CREATE VIEW bronze.nights AS FROM silver.nightly")
     suite = drafted(shop, "bronze", "--no-backtest")
-    assert (suite.get("every"), suite["at"]) == (None, "05:00")
+    assert (suite.get("every"), suite["at"]) == (None, "06:00")
     assert shop.check(suggest(shop, "bronze", "--no-backtest").stdout).status == 0
+    assert failed(shop.check(minutes=18 * 60)) == {"cadence"}
     assert drafted(shop, "bronze", "silver.orders", "--no-backtest")["every"] == "1h"
 
 

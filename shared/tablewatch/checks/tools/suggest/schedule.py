@@ -4,20 +4,26 @@ from collections.abc import Iterator
 from datetime import time
 
 from tablewatch.checks.engine.time_column import MINUTE
-from tablewatch.checks.learning.habit import find_habit
+from tablewatch.checks.learning.habit import find_habit, next_due
 from tablewatch.checks.learning.minutes import DAY, HOUR
 from tablewatch.checks.tools.suggest.draft import Line
 from tablewatch.checks.tools.suggest.profile import Profile
 
-_GRACE = 2 * HOUR
+_MARGIN = HOUR
+"""Due times move a little, and a run before one would not notice that its load is missing."""
+_HOURS_OF_A_FEED = 6
 _ONE_NIGHT = 8 * HOUR
+
+
+def _never(start: int, end: int) -> bool:
+    return False
 
 
 class Schedule:
     """Gathers what the tables' loads say about it."""
 
     def __init__(self) -> None:
-        self._load_times: set[int] = set()
+        self._due_times: set[int] = set()
         """Minutes of the day."""
         self._are_all_daily = True
         self._costs_to_look = False
@@ -26,26 +32,24 @@ class Schedule:
         target, hours = profile.target, profile.times.hours if profile.times else []
         self._costs_to_look |= target.warehouse.sleeps or not target.version.token
         minutes = [hour.newest // MINUTE for hour in hours]
-        habit = find_habit(minutes, lambda *_: False) if profile.shows_arrival else None
-        if habit and habit.hours < 6:
-            start = habit.day_start
-            since_start = sorted((minute - start) % DAY for minute in minutes)
-            # The latest tenth are left out, so that one late load does not move the schedule.
-            self._load_times.add((start + since_start[len(minutes) * 9 // 10]) % DAY)
+        habit = find_habit(minutes, _never) if profile.shows_arrival else None
+        is_daily = habit and habit.hours < _HOURS_OF_A_FEED
+        if is_daily and (due := next_due(minutes, minutes[-1], _never, len(minutes))):
+            self._due_times.add(due % DAY)
         elif hours:
             self._are_all_daily = False
 
     def lines(self) -> Iterator[Line]:
-        if self._costs_to_look and self._are_all_daily and (last := self._last_load()) is not None:
-            hour = -(-(last + _GRACE) // HOUR) % 24
+        if self._costs_to_look and self._are_all_daily and (last := self._last_due()) is not None:
+            hour = -(-(last + _MARGIN) // HOUR) % 24
             reason = "Daily, after the loads, since each run may cost a read or wake the warehouse."
             yield Line({"at": f"{time(hour):%H:%M}"}, reason)
         else:
             yield Line({"every": "1h"}, "A late or wrong load is reported within the hour.")
 
-    def _last_load(self) -> int | None:
-        """None unless all loads come within one night, or a span as short."""
-        for last in self._load_times:
-            if all((last - other) % DAY <= _ONE_NIGHT for other in self._load_times):
+    def _last_due(self) -> int | None:
+        """None unless all loads are due within one night, or a span as short."""
+        for last in self._due_times:
+            if all((last - other) % DAY <= _ONE_NIGHT for other in self._due_times):
                 return last
         return None
