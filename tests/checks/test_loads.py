@@ -182,6 +182,20 @@ def test_a_few_rows_more_or_less_in_a_regular_feeds_quiet_hour_are_usual(laptop)
     assert told == [(6, ODD)]
 
 
+def test_a_slow_feed_that_stays_doubled_does_not_recover_halfway_through_each_day(laptop):
+    laptop.sql("""
+        CREATE TABLE silver.sales AS SELECT hour + INTERVAL (n * 60 + 1) SECOND AS created_at
+        FROM range(TIMESTAMP '2026-02-16', TIMESTAMP '2026-03-13', INTERVAL 1 HOUR) h(hour),
+          range(20) r(n)
+        WHERE n < CASE WHEN hour >= '2026-03-10' THEN 20 ELSE 8 + hash(hour) % 3 END
+    """)
+    laptop.write("suite.yml", "every: 3h\nauto: silver.*")
+    runs = {hour: laptop.check(now=MONDAY + hour * HOUR) for hour in range(6, 84, 3)}
+    assert runs[6].result("volume")["details"]["summary"].count("bring") == 1
+    titles = [message["title"][6:] for ran in runs.values() for message in ran.messages]
+    assert [title for title in titles if "reminder" not in title] == [ODD]
+
+
 def test_exact_counts_take_the_place_of_scans(laptop, monkeypatch):
     def versions(self, tables):
         [(rows,)] = execute_rows(self)

@@ -73,8 +73,10 @@ def add_concentration(
     if found:
         _, amount, total, value, name = min(found)
         words = "nearly all of the difference is in one"
-        if given.is_bad_rows:
+        if given.is_bad_rows and total == verdict.value:
             words = f"{'all' if amount == total else f'{amount:,.0f} of'} {total:,.0f} share one"
+        elif given.is_bad_rows:  # they include others than the new ones, such as a key's first row
+            words = f"{'all' if amount == total else 'nearly all'} of them share one"
         _note(verdict, name, f"{words} `{name}`", f"{name} = {value}")
 
 

@@ -22,6 +22,7 @@ _LEAST_CHANCE_IN_AN_HOUR = 1.5
 """However regular a feed is, a few rows can move into or out of a quiet hour."""
 _GREATEST_LOSS = 1 / 3
 _FEW_ROWS = 10
+_HOURS_OF_A_FEED = 6
 _ROWS_FOR_AN_HOUR = 20
 _QUIET_MINUTES = 20
 _SIZES_KEPT = 35
@@ -156,11 +157,12 @@ class Sizing:
 
     def _of_loads(self, habit: Habit, is_final: bool) -> Iterator[Comparison]:
         state, loads = self._state, self._loads
-        is_hourly = habit.hours >= 6 and median(loads.log.rows) >= _ROWS_FOR_AN_HOUR
+        is_feed = habit.hours >= _HOURS_OF_A_FEED
+        is_hourly = is_feed and median(loads.log.rows) >= _ROWS_FOR_AN_HOUR
         unit, length = (Unit.HOUR, HOUR) if is_hourly else (Unit.LOAD, DAY)
         offset, last = habit.day_start, loads.log.times[-1]
-        if state.judged is None:  # the first run judges the latest load, or the last whole hour
-            state.judged = (period_of(last, length, offset) - is_hourly) * length + offset
+        if state.judged is None:  # the first run judges the latest load that must be whole
+            state.judged = (period_of(last, length, offset) - is_feed) * length + offset
         first = period_of(max(state.judged + 1, last - 3 * DAY), length, offset)
         for start in range(first * length + offset, last, length):
             if not (entries := loads.log.between(start, start + length)):
@@ -176,7 +178,7 @@ class Sizing:
                 if size.high < rows <= size.high * (1 + owed / size.expected):
                     comparison.size, comparison.makes_up = size._replace(high=rows), True
                 # More rows may yet come, so too few, or a recovery, must wait until it is over.
-                is_waiting = rows < size.low or (is_hourly and comparison.holds)
+                is_waiting = rows < size.low or (is_feed and comparison.holds)
                 if is_waiting and not is_over:
                     return
                 is_closed = is_over and (is_hourly or loads.now > start + length)
