@@ -222,3 +222,14 @@ def test_a_dropped_table_is_one_quiet_error_that_lapses(laptop):
     runs = [laptop.check(now=MONDAY + days * DAY) for days in (1, 2, 5, 17, 18)]
     assert [ran.kinds for ran in runs] == [[], ["error"], [], ["resolved"], []]
     assert "lapsed" in runs[3].messages[0]["title"]
+
+
+@pytest.mark.parametrize("is_extra", [False, True])
+def test_a_late_or_extra_load_in_the_first_week_is_not_expected_a_week_later(laptop, is_extra):
+    feed = Feed(laptop, "none", past_days=1).suite("tables: {silver.sales: {checks: [cadence]}}")
+    feed.run(-1, hour=23)
+    feed.live(range(1 + is_extra), hours=(3,))
+    feed.run(1, hour=11)
+    feed.live([1], hours=(13,), hour=12)
+    assert feed.live(range(2, 10), hours=(3, 22)) == []
+    assert feed.run(10, hour=12) == [LATE]

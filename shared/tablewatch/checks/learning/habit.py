@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
-from statistics import median
+from statistics import median, median_low
 from typing import NamedTuple
 
 from tablewatch.checks.learning.minutes import (
@@ -97,6 +97,8 @@ def _longest_wait(
     if not (same_weekday := [wait for days_ago, wait in waits.items() if days_ago % 7 == 0]):
         return None
     usual = _high(same_weekday, one_off_among=4)
+    if len(same_weekday) == 1:  # a late or extra load on that one day must not be expected again
+        usual = max(usual, median_low(waits.values()))
     shifts = [(wait - usual + DAY // 2) % DAY - DAY // 2 for wait in waits.values()]
     near = [shift for shift in shifts if abs(shift) <= _NEAR]
     latest = max(_high(near, one_off_among=10), 0)
