@@ -233,3 +233,16 @@ def test_a_late_or_extra_load_in_the_first_week_is_not_expected_a_week_later(lap
     feed.live([1], hours=(13,), hour=12)
     assert feed.live(range(2, 10), hours=(3, 22)) == []
     assert feed.run(10, hour=12) == [LATE]
+
+
+@pytest.mark.parametrize(("day", "titles"), [(0, []), (3, [LATE])])
+def test_a_backtest_allows_for_rows_that_come_a_day_after_their_date(laptop, day, titles):
+    Feed(laptop, "date").suite(every="6h").load(0)
+    span = (
+        "--from",
+        (MONDAY - 3 * DAY).isoformat(),
+        "--to",
+        (MONDAY + day * DAY + 18 * HOUR).isoformat(),
+    )
+    replayed = laptop.run("backtest", "suite.yml", *span).messages
+    assert [message["title"][6:] for message in replayed][:1] == titles

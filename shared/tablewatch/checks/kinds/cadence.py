@@ -98,7 +98,7 @@ class Cadence(LoadCheck):
     def _declared_due(self, run: CheckRun, loads: Loads, last: int | None) -> int | None:
         """The first due time that no load has met. A load meets one from that day or half a day."""
         state = loads.state
-        if not state.shows_arrival:
+        if _has_unknown_delay(run, state):
             last = min((last or 0) + _UNKNOWN_DELAY, loads.now)
         known = state.began if last is None else last
         minutes = [each.hour * 60 + each.minute for each in self._times]
@@ -122,6 +122,11 @@ class Cadence(LoadCheck):
         return Verdict(Status.SKIPPED, f"its loads keep no habit, so none is ever late{ago}", age)
 
 
+def _has_unknown_delay(run: CheckRun, state: ObservedState) -> bool:
+    """A backtest sees each row arrive on its date, which says nothing of when it really came."""
+    return not state.shows_arrival or (run.target.context.replay and state.has_only_dates)
+
+
 def _learnt_due(run: CheckRun, loads: Loads) -> int | None:
     state, times = loads.state, loads.log.times
     after = times[-1]
@@ -132,7 +137,7 @@ def _learnt_due(run: CheckRun, loads: Loads) -> int | None:
         ):
             break
         after = max(due, due // DAY * DAY + DAY - 3 * HOUR)
-    due = due and due + _UNKNOWN_DELAY * (not state.shows_arrival)
+    due = due and due + _UNKNOWN_DELAY * _has_unknown_delay(run, state)
     # A table that was given up long before it was first watched is no news.
     return None if due and due < state.began - WEEK else due
 
