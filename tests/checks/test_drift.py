@@ -36,6 +36,7 @@ def test_each_fault_is_named_and_ends_with_the_next_usual_load(laptop, table):
         assert words in feed.summary("drift")
         assert feed.last.result("drift")["details"]["columns"] == list(spoilt)
         assert feed.live([day + 1]) == [(day + 1, RECOVERED)]
+        assert ("may still be wrong" in feed.summary("drift")) is not feed.is_rebuilt
         day += 2
 
 
@@ -63,6 +64,7 @@ def test_a_fix_in_place_recovers_at_once(laptop):
     feed.live([day], amount="amount * 100")
     laptop.sql("UPDATE silver.sales SET amount = amount / 100 WHERE amount > 100")
     assert feed.run(day, hour=7) == [RECOVERED]
+    assert "may still be wrong" not in feed.summary("drift")
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,10 @@ def test_a_short_or_doubled_load_fails_until_the_next_usual_one(laptop, time, sh
     feed, day = learnt(laptop, time)
     assert feed.live([day], share=share) == [(day, ODD)]
     assert re.match(r"[\d,]+ rows; Tuesdays bring (about )?(1,[01]00|9\d0)", feed.summary("volume"))
-    assert feed.live(range(day + 1, day + 7)) == [(day + 1, RECOVERED)]
+    assert feed.live([day + 1]) == [(day + 1, RECOVERED)]
+    assert feed.summary("volume").endswith("the one that failed may still be wrong")
+    assert feed.live(range(day + 2, day + 7)) == []
+    assert "failed" not in feed.summary("volume")
 
 
 def test_the_first_run_judges_the_latest_load_from_the_tables_own_past(laptop):

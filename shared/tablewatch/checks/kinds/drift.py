@@ -15,7 +15,7 @@ from tablewatch.checks.learning import minutes
 from tablewatch.checks.learning.ranges import Reading, Usual
 from tablewatch.checks.loads import profile
 from tablewatch.checks.loads.batches import MIN_ROWS, Batch, Batches, BatchState
-from tablewatch.checks.loads.load_check import LoadCheck, current_state, learning
+from tablewatch.checks.loads.load_check import LATER_LOAD, LoadCheck, current_state, learning
 from tablewatch.checks.loads.profile import MAX_COLUMNS, Statistic, named
 from tablewatch.checks.rows.row_rule import Names
 from tablewatch.config.fields import fits, listed
@@ -60,11 +60,13 @@ class Drift(LoadCheck):
         batches = Batches(run, state, columns)
         if (read := (yield from batches.read())) is None:
             return learning("its past is read in a later run")
-        newly_failed = None
+        newly_failed, ended_by_later_rows = None, False
         for batch in read:
             was_failing = bool(state.level.offsets)
             if not (newly_failed or batches.is_off(batch.minute)):
                 self._judge(run, state, batch)
+            if was_failing and not state.level.offsets:
+                ended_by_later_rows = not (batch.is_repeat or batch.is_whole_table)
             if not state.level.offsets and not batch.is_repeat:
                 yield from batches.adopt_new_values(batch)
             elif not was_failing and state.level.offsets:
@@ -76,6 +78,8 @@ class Drift(LoadCheck):
             latest.faults = {}
         elif verdict.status is Status.FAILED:
             yield from _explain(run, state, batches, verdict)
+        elif ended_by_later_rows:
+            verdict.summary += LATER_LOAD
         return verdict
 
     def _columns(self, target: Target) -> list[Column]:

@@ -8,7 +8,7 @@ from tablewatch.checks.engine.concentration import Fault, add_concentration
 from tablewatch.checks.engine.levels import WIDTHS
 from tablewatch.checks.engine.scans import Steps
 from tablewatch.checks.learning.minutes import DAY, HOUR, WEEKDAYS, instant_of, reading_of, weekday
-from tablewatch.checks.loads.load_check import LoadCheck, current_state, learning
+from tablewatch.checks.loads.load_check import LATER_LOAD, LoadCheck, current_state, learning
 from tablewatch.checks.loads.observing import Loads
 from tablewatch.checks.loads.sizing import Comparison, Sizing, Unit, VolumeState
 from tablewatch.model.findings import Status
@@ -34,6 +34,7 @@ class Volume(LoadCheck):
         sizing = Sizing(run, loads, state, WIDTHS[self.sensitivity])
         if loads.is_unconfirmed and sizing.would_fail():
             yield from loads.confirm()
+        before = state.latest
         sizing.judge()
         if not (latest := state.latest):
             return _without_a_comparison(loads)
@@ -44,6 +45,8 @@ class Volume(LoadCheck):
                 return verdict
             verdict.notes = (loads.rows_by_day_sql(),)
             yield from add_concentration(run, None, verdict, lambda: _fault(run, loads, latest))
+        elif before and not before.holds and Unit.TABLE not in (before.unit, latest.unit):
+            verdict.summary += LATER_LOAD * (latest.start > before.start and not latest.makes_up)
         return verdict
 
 

@@ -16,6 +16,9 @@ from tablewatch.checks.learning.minutes import minute_of, reading_of
 from tablewatch.checks.loads.time_search import TimeSearch, candidates
 from tablewatch.model.findings import Ending, Status
 
+LATER_LOAD = "; this is a later load, and the one that failed may still be wrong"
+"""Added to a recovery, which would otherwise read as if the data had been repaired."""
+
 
 class LoadCheckState(CheckState):
     timeline: str = ""
