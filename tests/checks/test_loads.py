@@ -249,3 +249,16 @@ def test_a_backtest_allows_for_rows_that_come_a_day_after_their_date(laptop, day
     )
     replayed = laptop.run("backtest", "suite.yml", *span).messages
     assert [message["title"][6:] for message in replayed][:1] == titles
+
+
+@pytest.mark.parametrize(("time", "column"), [("date", "order_date"), ("load time", "loaded_at")])
+def test_a_backfill_is_named_and_its_query_reaches_the_old_days(laptop, time, column):
+    feed, day = learnt(laptop, time)
+    feed.live([day])
+    feed.load(day - 70, share=3)
+    assert feed.run(day, hour=7) == [ODD]
+    found = re.search(
+        rf"; ([\d,]+) have an old `{column}`, as in a backfill$", feed.summary("volume")
+    )
+    query = re.search("SELECT.*", feed.last.messages[0]["text"])[0]
+    assert f"{laptop.sql(query)[-1][1]:,}" == found[1]

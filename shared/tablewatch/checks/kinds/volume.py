@@ -43,11 +43,24 @@ class Volume(LoadCheck):
             if state.level.conclude(run, None, verdict):
                 sizing.let_be()
                 return verdict
-            verdict.notes = (loads.rows_by_day_sql(),)
-            yield from add_concentration(run, None, verdict, lambda: _fault(run, loads, latest))
+            backdated = _backdated_rows(state, latest)
+            verdict.notes = (loads.rows_by_day_sql(all_days=bool(backdated)),)
+            if backdated:
+                column = state.search.column
+                verdict.summary += f"; {backdated:,} have an old `{column}`, as in a backfill"
+            else:
+                yield from add_concentration(run, None, verdict, lambda: _fault(run, loads, latest))
         elif before and not before.holds and Unit.TABLE not in (before.unit, latest.unit):
             verdict.summary += LATER_LOAD * (latest.start > before.start and not latest.makes_up)
         return verdict
+
+
+def _backdated_rows(state: VolumeState, latest: Comparison) -> int:
+    """The load's rows that carry old times, if they are most of its surplus. Otherwise 0."""
+    found_at, rows = state.backdated
+    is_of_this_load = latest.unit is not Unit.TABLE and found_at > latest.start
+    surplus = latest.rows - latest.size.expected
+    return rows if is_of_this_load and 0 < surplus / 2 < rows <= latest.rows else 0
 
 
 def _without_a_comparison(loads: Loads) -> Verdict:

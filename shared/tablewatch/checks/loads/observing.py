@@ -53,6 +53,8 @@ class ObservedState(LoadCheckState):
     rows_since_read: int = 0
     """Those that the engine's count has shown since the time column was last read."""
     counts_suffice: bool = False
+    backdated: tuple[int, int] = (0, 0)
+    """When a read last found rows with earlier times than those it had seen, and how many."""
 
     shows_arrival: bool = True
     """False while the log holds times that rows carry, which may be long before they arrive."""
@@ -136,15 +138,16 @@ class Loads:
         kept = [span for span in self.state.excluded if span[1] > self.now - 90 * DAY]
         self.state.excluded = [*kept, (start, end)]
 
-    def rows_by_day_sql(self) -> str:
+    def rows_by_day_sql(self, all_days: bool = False) -> str:
         """For a person to look further."""
         target, time = self._target, self.time
         if not time:
             return f"SELECT COUNT(*) FROM {from_clause(target.all_rows)}"
         recent = time.period(Interval(start_of_past(target, time, timedelta(days=15)), None))
+        rows = target.all_rows if all_days else target.rows(recent)
         return (
             f"SELECT {time.day_sql} AS day, COUNT(*) AS row_count"
-            f" FROM {from_clause(target.rows(recent))} GROUP BY 1 ORDER BY 1 DESC"
+            f" FROM {from_clause(rows)} GROUP BY 1 ORDER BY 1 DESC"
         )
 
     def _start_from(self, found: Found) -> None:
@@ -238,6 +241,8 @@ class Loads:
         else:
             self._add((self._arrival(minute), rows) for minute, rows in new)
             self._add([(self.now, by_count - by_time)] * (by_count > by_time))  # late rows
+        if by_count > by_time:
+            state.backdated = self.now, by_count - by_time
         if not new and gains and gains[0][1] < 0 and self._run.failure(None):
             self._add([(0, gains[0][1])])  # the load's surplus rows have been deleted
         if new:
