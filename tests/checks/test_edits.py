@@ -108,5 +108,5 @@ def test_any_edits(laptop, seed):
                 if place not in touched:
                     assert result["state_change"] == ("STILL_FAILING" if is_failing else "STILL_OK")
         endings = [message["title"] for message in ran.messages if message["kind"] == "resolved"]
-        assert all("no longer monitored" in title for title in endings)
+        assert all("no longer monitored" in title or "closed for" in title for title in endings)
         assert not endings or any(CHECKS[place][1] for place in touched & had)

@@ -163,4 +163,4 @@ def test_a_check_never_takes_over_its_twins_incident(laptop):
     assert run(1, passing, failing).kinds == []
     assert run(2, failing, passing).kinds == []
     (closing,) = run(3, passing).messages
-    assert closing["title"] == "[DEV] silver.t no longer monitored for range (suite)"
+    assert closing["title"] == "[DEV] range closed for silver.t (suite)"

@@ -84,7 +84,7 @@ def test_an_error_over_a_failure_is_no_recovery(world):
 def test_a_removal_is_not_called_a_recovery(world):
     world.run(failing("a"), failing("b"))
     world.run(passing("a"), removed=[Key("b", "row_count")])
-    assert world.titles()[1] == "a recovered, b no longer monitored for row_count"
+    assert world.titles()[1] == "a recovered; b no longer monitored for row_count"
 
 
 def test_a_long_backlog_of_flapping_is_one_summary(world):

@@ -101,7 +101,7 @@ def test_a_destination_that_was_away_is_not_told_of_a_recovery_it_cannot_know(wo
     world.run(passing("a"))
     world.configure(TWO)
     world.run(failing("b", "nulls"))
-    assert world.titles("other")[1:] == ["nulls: b failing", "a closed"]
+    assert world.titles("other")[1:] == ["nulls: b failing", "row_count closed for a"]
 
 
 def test_a_destination_that_comes_back_is_not_told_again_what_it_knows(world):

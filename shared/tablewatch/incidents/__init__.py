@@ -1,5 +1,6 @@
 """Compares a run's findings with the open incidents. Pure: no clock, store or network."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 from hashlib import sha1
@@ -7,7 +8,7 @@ from hashlib import sha1
 from msgspec.structs import replace
 
 from tablewatch.model.findings import Ending, Finding, Key, Severity, Status
-from tablewatch.model.incidents import Closure, Incident, StateChange
+from tablewatch.model.incidents import REPLACED, Closure, Incident, StateChange
 
 _QUIET_SPELL = timedelta(hours=20)
 """After lingering this long, as between two nightly loads, any relapse is news."""
@@ -31,12 +32,15 @@ class IncidentUpdate:
         self.open = {incident.finding.key: incident for incident in incidents}
         self.streaks = dict(streaks)
         self.closed: list[Closure] = []
+        self._rules = defaultdict[tuple[str, str], set[str]](set)
+        """The names of the checks that gave findings, by table and kind."""
         self._unit = unit
         self._number = number
         self._time = time
 
     def apply(self, finding: Finding) -> StateChange:
         key = finding.key
+        self._rules[key.table, key.check].add(key.name)
         incident = self.open.get(key)
         if finding.waiting:
             return StateChange.STILL_FAILING if incident else StateChange.STILL_OK
@@ -61,7 +65,9 @@ class IncidentUpdate:
         for key in keys:
             self.streaks.pop(key, None)
             if key in self.open:
-                self._close(key, Ending.REMOVED, "no longer monitored")
+                names = self._rules[key.table, key.check]
+                is_replaced = names and key.name not in names
+                self._close(key, Ending.REMOVED, REPLACED if is_replaced else "no longer monitored")
 
     def _new(self, finding: Finding) -> Incident:
         return Incident(

@@ -7,6 +7,8 @@ from msgspec import Struct
 
 from tablewatch.model.findings import Ending, Finding, Status
 
+REPLACED = "this rule was edited or removed, and another of its kind checks the table"
+"""The summary of a closure that must not read as if the table were no longer monitored."""
 ERRORS = "errors"
 OUTAGE = "connection"
 """The check type of the incident that stands for a connection being down."""

@@ -17,7 +17,7 @@ from tablewatch.model.words import count, moment, one_line, some, tally
 from tablewatch.notify.delivery_state import DueMessage, Reason
 from tablewatch.notify.message import Audience, Kind, Line, Link, Mention, Message
 from tablewatch.notify.text import clip
-from tablewatch.notify.wording import REMOVED, Wording, change_line, kind_of_change, outcome
+from tablewatch.notify.wording import CLOSED, REMOVED, Wording, change_line, kind_of_change, outcome
 
 MAX_LINES = 200
 _MAX_HINTED = 50
@@ -63,8 +63,8 @@ class Composer:
             title += (
                 ", and lingering" if lingering == findings else f", {len(lingering):,} lingering"
             )
-        elif 0 < len(news) < len(members):
-            title += f", {len(news):,} new"
+        elif news:
+            title += _how_many_new(due.news, members)
         critical = any(finding.severity is Severity.CRITICAL for finding in findings)
         opened = [incident for incident in due.news if incident.id not in told]
         return self._message(
@@ -126,7 +126,7 @@ class Composer:
             title = f"{subjects} failed, then {' or '.join(ended)}, while alerts were held up"
             lines = wording.spells(closed)
         else:
-            title = ", ".join(self._endings(ended))
+            title = "; ".join(self._endings(ended))
             lines = [wording.closure(closure) for closure in closed[:MAX_LINES]]
         return self._message(
             due.reason.name,
@@ -154,7 +154,7 @@ class Composer:
                 if partly := [f for f in findings if f.key.table in still_open]:
                     fixed = count(len(partly), "incident")
                     yield f"{fixed} over in {_subjects(partly)}, with others still open"
-            elif verb in (Ending.ACCEPTED, Ending.LAPSED):
+            elif verb in (Ending.ACCEPTED, Ending.LAPSED) or (several and verb == CLOSED):
                 yield f"{_checks(findings)} {verb} for {_subjects(findings)}"
             else:
                 kinds = f" for {_checks(findings)}" * (several and verb == REMOVED)
@@ -219,6 +219,14 @@ class Composer:
         each = (_bare(h) for some in dict.fromkeys(handles) for h in re.split(r",|\s(?=@)", some))
         named = {handle.lower(): handle for handle in each}
         return [Mention(name, ids.get(key)) for key, name in named.items() if key][:_MAX_MENTIONS]
+
+
+def _how_many_new(news: Sequence[Incident], members: Sequence[Incident]) -> str:
+    """A title that counts tables counts the new ones in tables too, and not in incidents."""
+    new, total = (len({i.finding.key.table for i in each}) for each in (news, members))
+    if total == 1:
+        new, total = len(news), len(members)
+    return f", {new:,} new" if new < total else ""
 
 
 def _bare(handle: str) -> str:

@@ -7,12 +7,13 @@ from os.path import commonprefix
 
 from tablewatch.model.changes import Change
 from tablewatch.model.findings import Ending, Finding
-from tablewatch.model.incidents import OUTAGE, Closure, Incident
+from tablewatch.model.incidents import OUTAGE, REPLACED, Closure, Incident
 from tablewatch.model.words import count, duration, moment, one_line
 from tablewatch.notify.delivery_state import UNSEEN
 from tablewatch.notify.message import Audience, Line, Transition
 from tablewatch.notify.text import SQL_LEFT_OUT, clip, is_sql, more
 
+CLOSED = "closed"
 REMOVED = "no longer monitored"
 MAX_NOTES = 10
 MAX_TEXT = 500
@@ -25,8 +26,8 @@ Notes = Mapping[str, tuple[str, ...]]
 
 
 def outcome(closure: Closure) -> str:
-    if closure.summary == UNSEEN:
-        return "closed"
+    if closure.summary in (UNSEEN, REPLACED):
+        return CLOSED
     return REMOVED if closure.ending is Ending.REMOVED else closure.ending.value
 
 
@@ -40,6 +41,9 @@ class Wording:
         finding = incident.finding
         since = f"; failing since {moment(incident.opened_at)}" if old else ""
         notes = hints.get(incident.id, ()) + self._notes(finding)
+        if finding.lingering:
+            accept = f"tablewatch accept --incident {incident.id}"
+            notes = (f"No more reminders will come. Fix it, or let it be with `{accept}`.", *notes)
         return line(self._subject(finding), finding.summary + since, notes)
 
     def errors(self, incidents: Sequence[Incident], hints: Notes) -> list[Line]:

@@ -1,6 +1,7 @@
 import re
 from fnmatch import fnmatchcase
 from hashlib import sha1
+from shlex import quote
 from typing import Annotated
 
 from pydantic import Field
@@ -88,7 +89,7 @@ class Schema(Check):
         parts = tuple(f"{how} {name}" for how, names in changes.items() for name in names)
         summary = "; ".join(f"{how} {some(names, _LISTED)}" for how, names in changes.items())
         summary = summary or f"{size}, as {'declared' if self._is_declared else 'accepted'}"
-        cure = ("If this is intended, run `tablewatch accept` for the table.",)
+        cure = (f"If this is intended, run `tablewatch accept --table {quote(run.key.table)}`.",)
         notes = cure if parts and not self._is_declared else ()
         verdict = Verdict(passed(not parts), summary, len(parts), 0, dict(changes), parts, notes)
         verdict.ending = Ending.ACCEPTED if accepted else None

@@ -49,7 +49,8 @@ def verdict_on(
     limit, since = f"(limit {tolerated:,})", moment(arrivals.since)
     found = f"{added:,} of {count(rows, 'row')}" if rows >= added else count(added, "row")
     late = arrivals.late_rows if segment is None else 0
-    latest = f"{found} {complaint} {limit}, added since {since}"
+    how = "added" if rows >= added else "added or changed"
+    latest = f"{found} {complaint} {limit}, {how} since {since}"
     progress = "" if run.unchanged else arrivals.catch_up.progress
     latest += f", {late:,} of them late" * bool(late) + progress
     details = {"row_count": rows, "new_bad_rows": added, "late_rows": late}

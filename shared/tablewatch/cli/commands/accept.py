@@ -34,6 +34,8 @@ def command(
     if options.as_json:
         print_json({"accepted": accepted})
     elif not accepted:
-        click.echo("nothing to accept")
+        click.echo(
+            "no schema or segment has changed; to accept an incident, give --incident or --check"
+        )
     else:
         click.echo("\n".join(one_line(f"accepted {a.table}: {a.change}") for a in accepted))
