@@ -370,4 +370,4 @@ def test_the_readmes_first_commands(laptop, orders):
     first = (Path(__file__).parents[2] / "README.md").read_text().split("```")[1]
     lines = [line.partition("#")[0].split() for line in first.splitlines()]
     _, verdict = (command(*words[1:]) for words in lines if words[:1] == ["tablewatch"])
-    assert (verdict.status, "PASSED   main.orders  not_null" in verdict.stdout) == (0, True)
+    assert (verdict.status, "PASSED   main.orders  schema" in verdict.stdout) == (0, True)
