@@ -16,7 +16,7 @@ from tablewatch.deployment import Deployment
 from tablewatch.model.incidents import Incident
 from tablewatch.model.log import HISTORY, NOTIFIER, TOPIC, Commit, Entry, UnitId
 from tablewatch.model.units import WHOLE_UNIT
-from tablewatch.notify.delivery_state import DeliveryState, delivery_states
+from tablewatch.notify.delivering.state import DeliveryState, delivery_states
 from tablewatch.notify.destinations import BUILT_IN_NAMES
 from tablewatch.oncall.silences import Silence, stored_silences
 from tablewatch.pipeline.exports import ENTRY

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tablewatch.checks.engine import target
-from tablewatch.warehouses.duckdb import DuckDB
+from tablewatch.warehouses.duckdb.engine import DuckDB
 from tablewatch.warehouses.errors import QueryFailed
 
 LAST_HOUR = "ts > '2026-03-10 11:00' AND ts <= '2026-03-10 12:00'"

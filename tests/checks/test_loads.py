@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tablewatch.warehouses.catalog import Version
-from tablewatch.warehouses.duckdb import DuckDB
+from tablewatch.warehouses.duckdb.engine import DuckDB
 from tests.checks.loads import DAY, HOUR, MONDAY, Feed
 
 LATE, RECOVERED = "Late loads: silver.sales failing (suite)", "silver.sales recovered (suite)"

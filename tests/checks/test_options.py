@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tablewatch.checks.engine.timing import Timing
+from tablewatch.checks.time.timing import Timing
 
 NULLS = "UPDATE silver.orders SET email = NULL WHERE id IN (0, 2, 4, 6, 8, 10, 12)"
 

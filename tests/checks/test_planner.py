@@ -13,7 +13,7 @@ from tablewatch.notify.direct import DirectTopic
 from tablewatch.notify.notifier import Notifier
 from tablewatch.pipeline.running import Pipeline
 from tablewatch.store.local import LocalStore
-from tablewatch.warehouses.duckdb import DuckDB
+from tablewatch.warehouses.duckdb.engine import DuckDB
 from tests.support import NOW
 
 SUITE = """

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tablewatch.warehouses.catalog import Version
-from tablewatch.warehouses.duckdb import DuckDB
+from tablewatch.warehouses.duckdb.engine import DuckDB
 from tablewatch.warehouses.errors import TooCostly
 
 DAY = 1440

@@ -3,7 +3,8 @@
 import pytest
 
 from tablewatch.model.errors import Failure, TransientError
-from tablewatch.warehouses import databricks, retries
+from tablewatch.warehouses import retries
+from tablewatch.warehouses.databricks import engine as databricks
 from tablewatch.warehouses.errors import QueryFailed
 from tests.engines.standins.engine import only
 

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tablewatch.model.errors import Failure
-from tablewatch.warehouses import regex
+from tablewatch.warehouses.sql import regex
 from tests.engines.standins.engine import only
 
 TEXTS = [

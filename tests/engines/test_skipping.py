@@ -10,8 +10,9 @@ from tablewatch.report.digest import Digest
 from tablewatch.store.documents import Documents
 from tablewatch.store.journal import slug
 from tablewatch.store.local import LocalStore
-from tablewatch.warehouses import bigquery_catalog, snowflake_catalog
+from tablewatch.warehouses.bigquery import catalog as bigquery_catalog
 from tablewatch.warehouses.catalog import Wanted
+from tablewatch.warehouses.snowflake import catalog as snowflake_catalog
 from tests.engines.site import watch_on
 from tests.engines.standins.engine import CLOUDS, only
 from tests.support import NOW, tablewatch

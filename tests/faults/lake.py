@@ -8,7 +8,7 @@ from greenlet import getcurrent
 
 from tablewatch.model.errors import Failure, TransientError
 from tablewatch.model.results import Result
-from tablewatch.warehouses.duckdb import DuckDB
+from tablewatch.warehouses.duckdb.engine import DuckDB
 from tablewatch.warehouses.errors import QueryFailed
 from tests.faults.faults import faults
 from tests.faults.worlds import BROKEN, EMPTY, OK, SUITES, WATCHES

@@ -15,20 +15,22 @@ from tablewatch.lambdas.monitor import Monitor
 from tablewatch.model.errors import Failure
 from tablewatch.model.log import Cursor
 from tablewatch.model.units import Observation, Retry
-from tablewatch.notify import direct, notifier, outage_delivery, reactions, sending
-from tablewatch.notify.backlog import Backlog
+from tablewatch.notify import direct, notifier
 from tablewatch.notify.channel import PartlyRefused
 from tablewatch.notify.channels.email import Email
 from tablewatch.notify.channels.pagerduty import PagerDuty
 from tablewatch.notify.channels.slack import Slack
-from tablewatch.notify.delivery import Delivery
-from tablewatch.notify.delivery_state import DeliveryState
+from tablewatch.notify.delivering import outages as outage_delivery
+from tablewatch.notify.delivering import reactions, sending
+from tablewatch.notify.delivering.backlog import Backlog
+from tablewatch.notify.delivering.delivery import Delivery
+from tablewatch.notify.delivering.outages import OutageDelivery
+from tablewatch.notify.delivering.sending import Sending
+from tablewatch.notify.delivering.state import DeliveryState
 from tablewatch.notify.destinations import BoundPager
 from tablewatch.notify.message import Audience
 from tablewatch.notify.notifier import UnitDelivery
-from tablewatch.notify.outage_delivery import OutageDelivery
 from tablewatch.notify.recipients import Mailing
-from tablewatch.notify.sending import Sending
 from tablewatch.oncall import silences
 from tablewatch.oncall.acknowledgements import Acknowledgement, Acknowledgements
 from tablewatch.oncall.outages import Outages
@@ -318,7 +320,7 @@ def the_alarm_about_open_alerts_may_be_lost(patch):
 
 @breaks("a false alarm about open alerts", scenarios.edits_to_the_pager)
 def a_former_pager_gets_one_try(patch):
-    patch.setattr("tablewatch.notify.former_pager._KEEP_TRYING_SECONDS", 0)
+    patch.setattr("tablewatch.notify.delivering.former_pager._KEEP_TRYING_SECONDS", 0)
 
 
 @breaks("lost change for everyone", scenarios.units_leave_the_config)

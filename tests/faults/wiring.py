@@ -27,11 +27,13 @@ from tablewatch.lambdas import monitor, notifier, telemetry
 from tablewatch.lambdas.host import Host
 from tablewatch.model.errors import Failure, as_failure
 from tablewatch.model.units import Listing, no_progress
-from tablewatch.notify import backlog, destinations, direct, hints
+from tablewatch.notify import destinations, direct
 from tablewatch.notify.channels import email, slack
+from tablewatch.notify.delivering import backlog
 from tablewatch.notify.mail import letter
+from tablewatch.notify.writing import hints
 from tablewatch.store import documents
-from tablewatch.warehouses import duckdb
+from tablewatch.warehouses.duckdb import engine as duckdb
 from tablewatch.watches.spill import PARTS
 from tests.faults.faults import faults
 from tests.faults.lake import Lake
@@ -41,7 +43,7 @@ from tests.faults.store import FaultyStore
 from tests.standins import dbt_cloud
 
 _CONFIG = Path(__file__).parent / "config"
-_LOADED_ON_USE = ("tablewatch.notify.outage_delivery", "tablewatch.notify.reactions")
+_LOADED_ON_USE = ("tablewatch.notify.delivering.outages", "tablewatch.notify.delivering.reactions")
 _real_units, _real_channels = wiring.units, destinations.channels
 
 

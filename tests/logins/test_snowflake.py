@@ -153,7 +153,7 @@ def test_an_account_without_single_sign_on_is_explained(service):
 def test_a_sign_in_that_nobody_finishes_opens_the_browser_once(service, monkeypatch):
     opened = []
     monkeypatch.setattr(webbrowser, "open", opened.append)
-    monkeypatch.setattr("tablewatch.warehouses.snowflake._SIGN_IN_SECONDS", 1)
+    monkeypatch.setattr("tablewatch.warehouses.snowflake.engine._SIGN_IN_SECONDS", 1)
     connect(**service.options, login="browser", user="me")
     found = diagnosis()
     assert (found["status"], len(opened)) == ("FAILED", 1), found["detail"]

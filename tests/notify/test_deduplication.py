@@ -2,7 +2,7 @@ import pytest
 
 from tablewatch.model.findings import Key, Severity
 from tablewatch.model.lineage import Lineage
-from tablewatch.notify.text import plain_text
+from tablewatch.notify.writing.text import plain_text
 from tests.notify.world import erring, failing, passing, skipped
 
 TEN = [f"bronze.t{n}" for n in range(10)]

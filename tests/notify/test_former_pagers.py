@@ -5,7 +5,7 @@ import pytest
 from tablewatch.aws import AwsFailure
 from tablewatch.model.errors import TransientError
 from tablewatch.notify.channel import alert_key
-from tablewatch.notify.delivery_state import DeliveryState, delivery_states
+from tablewatch.notify.delivering.state import DeliveryState, delivery_states
 from tablewatch.store.journal import slug
 from tests.notify.world import SUITE, failing, passing
 from tests.standins.pagerduty import ROUTING_KEY, PagerDuty

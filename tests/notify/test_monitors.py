@@ -1,7 +1,7 @@
 import pytest
 
 from tablewatch.notify.recipients import MonitorEdits, stored_edits
-from tablewatch.notify.text import plain_text
+from tablewatch.notify.writing.text import plain_text
 from tablewatch.store.journal import slug
 from tests.notify.world import WATCH, change, failing
 from tests.standins.mail import ses_error

@@ -12,7 +12,7 @@ from tablewatch.notify.summary import figures
 from tablewatch.notify.summary.figures import Tally
 from tablewatch.notify.summary.sending import SummarySender, summarize
 from tablewatch.notify.summary.wording import messages
-from tablewatch.notify.text import plain_text
+from tablewatch.notify.writing.text import plain_text
 from tests.notify.test_outages import tick, unavailable
 from tests.notify.test_slack import by_bot
 from tests.notify.world import Scripted, failing, passing, raising

@@ -5,8 +5,10 @@ from datetime import timedelta
 
 import pytest
 
-from tablewatch.checks.engine import check_run, target, window_cache, window_check
+from tablewatch.checks.engine import check_run, target
 from tablewatch.checks.rows import arrivals, bad_rows, query_tracking, tracking, verdicts
+from tablewatch.checks.windows import cache as window_cache
+from tablewatch.checks.windows import window_check
 from tests.verdicts.seeds import objections_to
 
 

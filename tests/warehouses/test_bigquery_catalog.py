@@ -2,7 +2,7 @@
 
 import pytest
 
-from tablewatch.warehouses.bigquery_catalog import table_of
+from tablewatch.warehouses.bigquery.catalog import table_of
 from tablewatch.warehouses.dialects.bigquery import BigQueryDialect
 
 ID = {"name": "id", "type": "INTEGER", "mode": "REQUIRED"}

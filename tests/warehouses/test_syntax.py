@@ -1,6 +1,6 @@
 import pytest
 
-from tablewatch.warehouses.syntax import struct_fields
+from tablewatch.warehouses.sql.syntax import struct_fields
 
 
 @pytest.mark.parametrize(

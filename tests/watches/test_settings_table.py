@@ -4,7 +4,7 @@ import pytest
 
 from tablewatch import wiring
 from tablewatch.cli.options import Options
-from tablewatch.warehouses.duckdb import DuckDB
+from tablewatch.warehouses.duckdb.engine import DuckDB
 
 SETTINGS = """
     watches:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tablewatch.warehouses.duckdb import DuckDB
+from tablewatch.warehouses.duckdb.engine import DuckDB
 
 WATCH = {"table": "main.people", "key": "id", "every": "1h"}
 

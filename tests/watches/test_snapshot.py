@@ -1,7 +1,7 @@
 import random
 
 from tablewatch.store.local import LocalStore
-from tablewatch.warehouses.duckdb import DuckDB
+from tablewatch.warehouses.duckdb.engine import DuckDB
 from tablewatch.watches import snapshot
 
 ROWS = "INSERT INTO hr.people SELECT range, md5(range::TEXT), 'j', 'c' FROM range({}, {})".format

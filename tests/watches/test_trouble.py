@@ -9,7 +9,7 @@ from tablewatch.cli.options import Options
 from tablewatch.notify.direct import DirectTopic
 from tablewatch.notify.notifier import Notifier
 from tablewatch.pipeline.running import Pipeline
-from tablewatch.warehouses.duckdb import DuckDB
+from tablewatch.warehouses.duckdb.engine import DuckDB
 from tablewatch.warehouses.errors import QueryFailed
 from tablewatch.watches import change_list, reading
 from tests.support import NOW

@@ -15,7 +15,7 @@ from tablewatch.model.findings import Finding, Status
 from tablewatch.model.results import Result
 from tablewatch.model.words import aligned, count, one_line, tally
 from tablewatch.notify.message import Kind, Message
-from tablewatch.notify.text import plain_text
+from tablewatch.notify.writing.text import plain_text
 
 _COLOURS = {
     Status.ERROR: "magenta",

@@ -13,10 +13,10 @@ from tablewatch.dbt.runs import DbtRun, status_of
 from tablewatch.model.errors import Failure, as_failure
 from tablewatch.model.log import UnitId, Usage
 from tablewatch.model.units import Run
-from tablewatch.warehouses import readonly
 from tablewatch.warehouses.base import Warehouse
 from tablewatch.warehouses.connections import Connection
 from tablewatch.warehouses.parallel import QueryPool
+from tablewatch.warehouses.sql import readonly
 
 MAX_COLUMNS = 10
 _MAX_CELL = 4096

@@ -5,7 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tablewatch.model.schedule import Schedule
-from tablewatch.warehouses.duckdb import DuckDB
+from tablewatch.warehouses.duckdb.engine import DuckDB
 
 _FILE = "lake.duckdb"
 _NIGHT = timedelta(hours=2)

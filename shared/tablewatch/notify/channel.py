@@ -10,8 +10,8 @@ from tablewatch.config.fields import Name
 from tablewatch.credentials import Secret
 from tablewatch.model.errors import Failure
 from tablewatch.model.log import UnitId
+from tablewatch.notify.delivering.pauses import PostLimit
 from tablewatch.notify.message import Audience, Message
-from tablewatch.notify.pauses import PostLimit
 
 
 class ContentRefused(Failure):

@@ -20,8 +20,8 @@ from tablewatch.notify.channel import (
 )
 from tablewatch.notify.channels import CHANNELS
 from tablewatch.notify.channels.console import Console
+from tablewatch.notify.delivering.pauses import PostLimit, count_post
 from tablewatch.notify.message import Audience, Message
-from tablewatch.notify.pauses import PostLimit, count_post
 from tablewatch.notify.routes import defaults
 from tablewatch.store.base import Store
 

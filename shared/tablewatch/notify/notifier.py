@@ -8,14 +8,14 @@ from tablewatch.config.settings import Settings
 from tablewatch.credentials import Secrets
 from tablewatch.model.errors import Failure, as_failure
 from tablewatch.model.log import NOTIFIER, Cursor, QueueItem, UnitId
-from tablewatch.notify.backlog import Backlog
-from tablewatch.notify.delivery import Delivery
+from tablewatch.notify.delivering.backlog import Backlog
+from tablewatch.notify.delivering.delivery import Delivery
+from tablewatch.notify.delivering.former_pager import AlertsLeftOpen
+from tablewatch.notify.delivering.sending import DeliveryContext, ReportLeftOpen
 from tablewatch.notify.destinations import Destination, is_built_in, removed_destination
-from tablewatch.notify.former_pager import AlertsLeftOpen
-from tablewatch.notify.hints import Hints
 from tablewatch.notify.recipients import Mailing, MonitorEdits, stored_edits
 from tablewatch.notify.routes import Router
-from tablewatch.notify.sending import DeliveryContext, ReportLeftOpen
+from tablewatch.notify.writing.hints import Hints
 from tablewatch.oncall.silences import active_silences
 from tablewatch.store.base import Missing
 from tablewatch.store.documents import Documents
@@ -59,7 +59,7 @@ class Notifier:
         chats = {each.name: each.chat for each in self.destinations if each.chat}
         if not chats:
             return []
-        from tablewatch.notify.reactions import Poll, units_with_open_incidents
+        from tablewatch.notify.delivering.reactions import Poll, units_with_open_incidents
 
         if not (units := units_with_open_incidents(self.journal.heads())):
             return []

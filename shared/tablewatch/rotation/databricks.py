@@ -10,7 +10,7 @@ from tablewatch.credentials import Credential, Secret
 from tablewatch.credentials.values import SecretValue
 from tablewatch.model.errors import Failure, Unauthorized
 from tablewatch.rotation.issuer import Issuer, Slot, call
-from tablewatch.warehouses.databricks import ALL_APIS, DatabricksOptions
+from tablewatch.warehouses.databricks.engine import ALL_APIS, DatabricksOptions
 
 _DAY = 86400
 _SCIM = "/api/2.0/preview/scim/v2"

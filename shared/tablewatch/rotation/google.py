@@ -21,9 +21,9 @@ from tablewatch.credentials.values import SecretValue
 from tablewatch.model.errors import TransientError, Unauthorized
 from tablewatch.rotation import keys
 from tablewatch.rotation.issuer import Issuer, Slot, call
-from tablewatch.warehouses.google_login import GoogleFile, google_identity
+from tablewatch.warehouses.bigquery.login import GoogleFile, google_identity
 from tablewatch.warehouses.remote import REPLY_SECONDS, base_url
-from tablewatch.warehouses.snowflake import PrivateKey
+from tablewatch.warehouses.snowflake.engine import PrivateKey
 
 _NEVER = datetime(9999, 12, 31, tzinfo=UTC)
 

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
 
 from tablewatch.credentials import Credential
 from tablewatch.model.errors import Failure
-from tablewatch.warehouses.snowflake import PrivateKey
+from tablewatch.warehouses.snowflake.engine import PrivateKey
 
 
 def new_private_key(passphrase: str | None = None) -> str:

@@ -12,7 +12,7 @@ from tablewatch.credentials.values import SecretValue, Token
 from tablewatch.model.errors import Failure
 from tablewatch.rotation.issuer import Issuer, Slot
 from tablewatch.warehouses.errors import QueryFailed
-from tablewatch.warehouses.postgres import Postgres, PostgresLogin
+from tablewatch.warehouses.postgres.engine import Postgres, PostgresLogin
 
 _SUFFIX = "_clone"
 _IS_READY = """SELECT 1 FROM pg_catalog.pg_roles clone, pg_catalog.pg_roles original

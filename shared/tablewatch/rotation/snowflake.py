@@ -10,7 +10,7 @@ from tablewatch.model.errors import Failure
 from tablewatch.rotation import keys
 from tablewatch.rotation.issuer import Issuer, Slot
 from tablewatch.warehouses.remote import Remote
-from tablewatch.warehouses.snowflake import PrivateKey
+from tablewatch.warehouses.snowflake.engine import PrivateKey
 
 _SLOTS = ("RSA_PUBLIC_KEY", "RSA_PUBLIC_KEY_2")
 

@@ -22,11 +22,11 @@ ENGINES = Plugins[Warehouse[Any]](
     "connection type",
     "tablewatch.warehouses",
     {
-        "bigquery": "bigquery.BigQuery",
-        "databricks": "databricks.Databricks",
-        "duckdb": "duckdb.DuckDB",
-        "postgres": "postgres.Postgres",
-        "snowflake": "snowflake.Snowflake",
+        "bigquery": "bigquery.engine.BigQuery",
+        "databricks": "databricks.engine.Databricks",
+        "duckdb": "duckdb.engine.DuckDB",
+        "postgres": "postgres.engine.Postgres",
+        "snowflake": "snowflake.engine.Snowflake",
     },
 )
 
@@ -57,7 +57,7 @@ class Connections:
         self.declared = {name: _connection(name, node, secrets) for name, node in section.items()}
         self.stand_in: Connection | None = None
         if isinstance(stand_in, Path):
-            from tablewatch.warehouses.duckdb import DuckDB, DuckDBOptions
+            from tablewatch.warehouses.duckdb.engine import DuckDB, DuckDBOptions
 
             options = DuckDBOptions(path=str(stand_in))
             self.stand_in = Connection("duckdb", DuckDB, options, secrets)

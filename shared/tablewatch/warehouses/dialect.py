@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.catalog import NUMBERS, TIMES, Column, Kind, Names, Table, Version
-from tablewatch.warehouses.syntax import struct_fields
+from tablewatch.warehouses.sql.syntax import struct_fields
 
 HASH_MASK = 2**62 - 1
 

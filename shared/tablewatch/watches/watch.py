@@ -20,10 +20,10 @@ from tablewatch.model.schedule import Schedule, daily_read_due
 from tablewatch.model.units import Listing, Observation, Run, Unit
 from tablewatch.model.words import count
 from tablewatch.spending import Spending
-from tablewatch.warehouses import readonly
 from tablewatch.warehouses.base import Warehouse
 from tablewatch.warehouses.connections import Connection
 from tablewatch.warehouses.parallel import within
+from tablewatch.warehouses.sql import readonly
 from tablewatch.watches.queries import Queries
 from tablewatch.watches.refresh import LastRead, Refresh, unchanged
 from tablewatch.watches.scope import Subject, find_table, subject_of

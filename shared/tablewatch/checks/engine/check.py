@@ -12,13 +12,13 @@ from pydantic import Field, model_validator
 from tablewatch.checks.engine.scans import Steps
 from tablewatch.checks.engine.state import StoredCheck
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.engine.timing import Timing
+from tablewatch.checks.time.timing import Timing
 from tablewatch.config.decoding import decode, unknown_word
 from tablewatch.config.fields import Name, Sql
 from tablewatch.config.nodes import Node
 from tablewatch.model.findings import Ending, Key, Severity, Status
-from tablewatch.warehouses import readonly
 from tablewatch.warehouses.dialect import Dialect
+from tablewatch.warehouses.sql import readonly
 
 if TYPE_CHECKING:
     from tablewatch.checks.engine.check_run import CheckRun

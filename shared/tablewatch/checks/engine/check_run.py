@@ -8,8 +8,8 @@ from tablewatch.checks.engine.check import Check, Verdict, Verdicts
 from tablewatch.checks.engine.scans import Answer, Question, Steps, oldest
 from tablewatch.checks.engine.state import CheckState, LastRead, State, StoredCheck
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.engine.time_column import Interval, TimeColumn
-from tablewatch.checks.engine.timing import Timing
+from tablewatch.checks.time.column import Interval, TimeColumn
+from tablewatch.checks.time.timing import Timing
 from tablewatch.model.errors import Failure, Postponed, as_failure
 from tablewatch.model.findings import Finding, Key, Owner, Severity, Status, unknown, waiting
 from tablewatch.model.incidents import Incident

@@ -8,7 +8,7 @@ from typing import Any
 
 from tablewatch.checks.engine.scans import Aggregate, Answer, Groups, Question, Scan
 from tablewatch.checks.engine.statements import Query, read_row, statement
-from tablewatch.checks.engine.time_column import Period, merged
+from tablewatch.checks.time.column import Period, merged
 from tablewatch.model.errors import Failure
 from tablewatch.model.units import Progress, no_progress
 from tablewatch.warehouses import batching

@@ -5,7 +5,7 @@ from enum import StrEnum
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
-from tablewatch.checks.engine.time_column import Period, TimeColumn
+from tablewatch.checks.time.column import Period, TimeColumn
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.base import Warehouse
 from tablewatch.warehouses.catalog import Column, Shortcuts

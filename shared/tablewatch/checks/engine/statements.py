@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from tablewatch.checks.engine.scans import ROWS, Aggregate, Function, Scan, ValueType
-from tablewatch.checks.engine.time_column import Period, from_seconds, merged
+from tablewatch.checks.time.column import Period, from_seconds, merged
 from tablewatch.warehouses import batching
 from tablewatch.warehouses.base import Row
 from tablewatch.warehouses.dialect import Dialect

@@ -10,16 +10,16 @@ from zlib import crc32
 from tablewatch.checks.engine.scans import ROWS, GroupKey, Question, Scan, Source, Steps, ask
 from tablewatch.checks.engine.state import TableFacts
 from tablewatch.checks.engine.statements import from_clause
-from tablewatch.checks.engine.time_column import Interval, Period, TimeColumn
-from tablewatch.checks.engine.time_formats import EXPRESSION, formatted, infer_format
-from tablewatch.checks.engine.timing import Timing
+from tablewatch.checks.time.column import Interval, Period, TimeColumn
+from tablewatch.checks.time.formats import EXPRESSION, formatted, infer_format
+from tablewatch.checks.time.timing import Timing
 from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Owner
 from tablewatch.model.schedule import Schedule, daily_read_due
 from tablewatch.model.words import duration
-from tablewatch.warehouses import readonly
 from tablewatch.warehouses.base import Warehouse
 from tablewatch.warehouses.catalog import NUMBERS, TIMES, Column, Kind, Table, Version
+from tablewatch.warehouses.sql import readonly
 
 SMALL_TABLE = 1_000_000
 """Up to this many rows, a rule is tried on the whole table each time that the table changes."""

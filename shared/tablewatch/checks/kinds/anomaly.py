@@ -7,14 +7,14 @@ from tablewatch.checks.engine.check import Verdict, Verdicts, no_rows
 from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.concentration import Fault, add_concentration
 from tablewatch.checks.engine.levels import WIDTHS
-from tablewatch.checks.engine.limits import Bounds, read_tolerance
 from tablewatch.checks.engine.scans import ROWS, Aggregate, Question, Steps, Values, ask
-from tablewatch.checks.engine.statistic import Metric, Statistic
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.engine.time_column import DAY, Interval, TimeColumn
-from tablewatch.checks.engine.window_check import Window, WindowCheck
 from tablewatch.checks.kinds.anomaly_history import AnomalyState, Histories, History, span_of
 from tablewatch.checks.learning.baseline import Expected
+from tablewatch.checks.options.limits import Bounds, read_tolerance
+from tablewatch.checks.options.statistic import Metric, Statistic
+from tablewatch.checks.time.column import DAY, Interval, TimeColumn
+from tablewatch.checks.windows.window_check import Window, WindowCheck
 from tablewatch.config.fields import Name, Scalar, listed
 from tablewatch.model.findings import Ending, Finding, Status
 from tablewatch.model.words import figure

@@ -9,11 +9,11 @@ from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.levels import Level
 from tablewatch.checks.engine.scans import Groups, Question, Steps, ask
 from tablewatch.checks.engine.segments import by_segment
-from tablewatch.checks.engine.series import Series
-from tablewatch.checks.engine.statistic import Statistic
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.engine.window_check import Window, WindowState
 from tablewatch.checks.learning.baseline import HISTORY_DAYS, Baseline
+from tablewatch.checks.options.statistic import Statistic
+from tablewatch.checks.windows.series import Series
+from tablewatch.checks.windows.window_check import Window, WindowState
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.errors import OutOfTime
 

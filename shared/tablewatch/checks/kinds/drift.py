@@ -10,7 +10,6 @@ from tablewatch.checks.engine.levels import WIDTHS
 from tablewatch.checks.engine.scans import Steps, Values
 from tablewatch.checks.engine.statements import from_clause
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.engine.time_column import DAY, Interval
 from tablewatch.checks.learning import minutes
 from tablewatch.checks.learning.ranges import Reading, Usual
 from tablewatch.checks.loads import profile
@@ -18,6 +17,7 @@ from tablewatch.checks.loads.batches import MIN_ROWS, Batch, Batches, BatchState
 from tablewatch.checks.loads.load_check import LATER_LOAD, LoadCheck, current_state, learning
 from tablewatch.checks.loads.profile import MAX_COLUMNS, Statistic, named
 from tablewatch.checks.rows.row_rule import Names
+from tablewatch.checks.time.column import DAY, Interval
 from tablewatch.config.fields import fits, listed
 from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Status

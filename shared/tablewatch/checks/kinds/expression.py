@@ -1,8 +1,8 @@
 from tablewatch.checks.engine.target import Target
 from tablewatch.checks.rows.row_rule import RowRule, Violation
 from tablewatch.config.fields import Sql
-from tablewatch.warehouses import readonly
 from tablewatch.warehouses.dialect import Dialect
+from tablewatch.warehouses.sql import readonly
 
 
 class Expression(RowRule):

@@ -6,7 +6,7 @@ from tablewatch.checks.engine.scans import Question, Steps, ask, newest
 from tablewatch.checks.engine.segments import by_segment, require_few, with_whole
 from tablewatch.checks.engine.state import CheckState
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.engine.time_column import Interval, TimeColumn
+from tablewatch.checks.time.column import Interval, TimeColumn
 from tablewatch.config.fields import Minutes, Name
 from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Ending, Severity, Status

@@ -5,10 +5,10 @@ from pydantic import Field
 
 from tablewatch.checks.engine.check import Verdict, passed
 from tablewatch.checks.engine.check_run import CheckRun
-from tablewatch.checks.engine.limits import exceeds
 from tablewatch.checks.engine.scans import Aggregate, Function, Steps, ValueType, count_if
-from tablewatch.checks.engine.time_column import TimeColumn
-from tablewatch.checks.engine.window_check import Measurement, Window, WindowCheck
+from tablewatch.checks.options.limits import exceeds
+from tablewatch.checks.time.column import TimeColumn
+from tablewatch.checks.windows.window_check import Measurement, Window, WindowCheck
 from tablewatch.config.fields import Minutes, Name
 from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Status

@@ -2,8 +2,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tablewatch.checks.engine.limits import Bounds
 from tablewatch.checks.engine.target import Target
+from tablewatch.checks.options.limits import Bounds
 from tablewatch.checks.rows.row_rule import OnColumn
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.catalog import Column, Kind

@@ -3,8 +3,8 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal, InvalidOperation
 
-from tablewatch.checks.engine.sides import given_sides, nothing_between, require_one_a_side
 from tablewatch.checks.engine.target import Target
+from tablewatch.checks.options.sides import given_sides, nothing_between, require_one_a_side
 from tablewatch.checks.rows.row_rule import OnColumn
 from tablewatch.config.fields import Scalar, parse_duration
 from tablewatch.model.errors import Failure

@@ -5,13 +5,13 @@ from typing import Any
 
 from tablewatch.checks.engine.check import Verdict, no_rows, passed
 from tablewatch.checks.engine.check_run import CheckRun
-from tablewatch.checks.engine.counterpart import in_same_window, other_table
-from tablewatch.checks.engine.limits import read_tolerance
 from tablewatch.checks.engine.scans import Aggregate, Steps, Values, float_sum
-from tablewatch.checks.engine.statistic import Metric, Number, Statistic
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.engine.time_column import TimeColumn
-from tablewatch.checks.engine.window_check import Measurement, Window, WindowCheck
+from tablewatch.checks.options.counterpart import in_same_window, other_table
+from tablewatch.checks.options.limits import read_tolerance
+from tablewatch.checks.options.statistic import Metric, Number, Statistic
+from tablewatch.checks.time.column import TimeColumn
+from tablewatch.checks.windows.window_check import Measurement, Window, WindowCheck
 from tablewatch.config.fields import Name, Scalar
 from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Status

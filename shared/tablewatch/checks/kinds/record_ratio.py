@@ -5,12 +5,12 @@ from pydantic import Field
 
 from tablewatch.checks.engine.check import Verdict
 from tablewatch.checks.engine.check_run import CheckRun
-from tablewatch.checks.engine.counterpart import in_same_window, other_table
-from tablewatch.checks.engine.limits import Bounds
 from tablewatch.checks.engine.scans import ROWS, Steps
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.engine.time_column import TimeColumn
-from tablewatch.checks.engine.window_check import Measurement, Window, WindowCheck
+from tablewatch.checks.options.counterpart import in_same_window, other_table
+from tablewatch.checks.options.limits import Bounds
+from tablewatch.checks.time.column import TimeColumn
+from tablewatch.checks.windows.window_check import Measurement, Window, WindowCheck
 from tablewatch.config.fields import Name
 from tablewatch.model.findings import Status
 from tablewatch.model.words import count, figure

@@ -1,8 +1,8 @@
-from tablewatch.checks.engine.counterpart import other_table
 from tablewatch.checks.engine.statements import from_clause
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.engine.time_column import TimeColumn
+from tablewatch.checks.options.counterpart import other_table
 from tablewatch.checks.rows.row_rule import Names, OnColumns, Violation
+from tablewatch.checks.time.column import TimeColumn
 from tablewatch.config.fields import Name, listed
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.catalog import NUMBERS, TIMES, Column, Kind

@@ -4,10 +4,10 @@ from typing import Annotated
 from pydantic import Field
 
 from tablewatch.checks.engine.check import Verdict
-from tablewatch.checks.engine.limits import Bounds
 from tablewatch.checks.engine.scans import ROWS, Aggregate
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.engine.window_check import Window, WindowCheck
+from tablewatch.checks.options.limits import Bounds
+from tablewatch.checks.windows.window_check import Window, WindowCheck
 from tablewatch.model.findings import Severity
 from tablewatch.model.words import count
 

@@ -11,7 +11,7 @@ from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.scans import Steps
 from tablewatch.checks.engine.state import CheckState
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.engine.type_names import is_of_type, readings
+from tablewatch.checks.options.type_names import is_of_type, readings
 from tablewatch.config.fields import Name, fits, listed
 from tablewatch.model.findings import Ending, Status
 from tablewatch.model.words import count, some

@@ -1,14 +1,14 @@
 import re
 
-from tablewatch.checks.engine import placeholders
 from tablewatch.checks.engine.check import Verdicts
 from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.scans import ROWS, Question, Scan, Steps, ask
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.engine.time_column import Period, TimeColumn
-from tablewatch.checks.engine.window_check import Measurement, Window
+from tablewatch.checks.options import placeholders
 from tablewatch.checks.rows.counting import Counting, failures
 from tablewatch.checks.rows.query_tracking import QueryTracking
+from tablewatch.checks.time.column import Period, TimeColumn
+from tablewatch.checks.windows.window_check import Measurement, Window
 from tablewatch.config.fields import Sql
 from tablewatch.warehouses.catalog import Column, Kind
 from tablewatch.warehouses.dialect import Dialect

@@ -5,11 +5,11 @@ from functools import cache
 
 from tablewatch.checks.engine.check import Check, Verdict, Verdicts, no_rows, passed
 from tablewatch.checks.engine.check_run import CheckRun
-from tablewatch.checks.engine.limits import exceeds, share
 from tablewatch.checks.engine.scans import ROWS, Aggregate, Steps, count_if, count_present
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.engine.window_check import Window, WindowCheck
+from tablewatch.checks.options.limits import exceeds, share
 from tablewatch.checks.rows.row_rule import despite_missing_columns, existing_columns
+from tablewatch.checks.windows.window_check import Window, WindowCheck
 from tablewatch.model.findings import Severity, Status
 from tablewatch.model.words import count, figure
 

@@ -5,7 +5,6 @@ from typing import Annotated, Literal, cast
 
 from pydantic import Field
 
-from tablewatch.checks.engine import placeholders
 from tablewatch.checks.engine.check import Verdict, Verdicts, no_rows, passed
 from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.scans import (
@@ -22,23 +21,24 @@ from tablewatch.checks.engine.scans import (
     count_present,
 )
 from tablewatch.checks.engine.segments import by_segment
-from tablewatch.checks.engine.sides import SIDES, ExactBounds, given_sides
 from tablewatch.checks.engine.statements import from_clause
-from tablewatch.checks.engine.statistic import Metric, Number, Statistic
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.engine.time_column import Period, TimeColumn
-from tablewatch.checks.engine.window_check import Measurement, Window, WindowCheck
 from tablewatch.checks.kinds import decode_check
+from tablewatch.checks.options import placeholders
+from tablewatch.checks.options.sides import SIDES, ExactBounds, given_sides
+from tablewatch.checks.options.statistic import Metric, Number, Statistic
 from tablewatch.checks.rows.counting import Counting
 from tablewatch.checks.rows.row_rule import RowRule
+from tablewatch.checks.time.column import Period, TimeColumn
+from tablewatch.checks.windows.window_check import Measurement, Window, WindowCheck
 from tablewatch.config.fields import Name, Scalar, Sql
 from tablewatch.config.nodes import Node
 from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Status
 from tablewatch.model.words import figure
-from tablewatch.warehouses import readonly
 from tablewatch.warehouses.catalog import NUMBERS, Column, Kind
 from tablewatch.warehouses.dialect import Dialect
+from tablewatch.warehouses.sql import readonly
 
 _SHARES = ("null_pct", "bad_pct")
 _OF_BAD_ROWS = ("bad_rows", "bad_pct")

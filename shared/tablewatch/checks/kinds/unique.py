@@ -2,8 +2,8 @@ from collections.abc import Mapping
 
 from tablewatch.checks.engine.scans import Aggregate, Scan, Values, count_distinct, count_if
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.engine.time_column import Period
 from tablewatch.checks.rows.row_rule import OnColumns, Violation
+from tablewatch.checks.time.column import Period
 from tablewatch.warehouses.dialect import none_null
 
 

@@ -20,7 +20,6 @@ from tablewatch.checks.engine.scans import (
     oldest,
 )
 from tablewatch.checks.engine.target import LARGE_TABLE
-from tablewatch.checks.engine.time_column import DAY, HOUR, Interval, TimeColumn
 from tablewatch.checks.learning import minutes
 from tablewatch.checks.learning.ranges import DAYS_KEPT, Ranges
 from tablewatch.checks.loads import profile
@@ -33,6 +32,7 @@ from tablewatch.checks.loads.time_search import (
     shows_arrival,
     start_of_past,
 )
+from tablewatch.checks.time.column import DAY, HOUR, Interval, TimeColumn
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.catalog import Column
 from tablewatch.warehouses.errors import TimedOut, TooCostly

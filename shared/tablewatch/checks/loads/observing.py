@@ -12,8 +12,6 @@ from tablewatch.checks.engine.column_names import says_when_loaded
 from tablewatch.checks.engine.scans import ROWS, Question, Steps, ask, float_sum, oldest
 from tablewatch.checks.engine.statements import from_clause
 from tablewatch.checks.engine.target import LARGE_TABLE, SMALL_TABLE
-from tablewatch.checks.engine.time_column import HOUR as HOUR_OF_POSITIONS
-from tablewatch.checks.engine.time_column import Interval, TimeColumn
 from tablewatch.checks.learning.habit import Habit, find_habit
 from tablewatch.checks.learning.minutes import DAY, HOUR, minute_of, period_of
 from tablewatch.checks.loads.load_check import LoadCheckState, date_of, may_read_past, minute_now
@@ -28,6 +26,8 @@ from tablewatch.checks.loads.time_search import (
     shows_arrival,
     start_of_past,
 )
+from tablewatch.checks.time.column import HOUR as HOUR_OF_POSITIONS
+from tablewatch.checks.time.column import Interval, TimeColumn
 
 _PRIME = 1_000_003
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from tablewatch.checks.engine.column_names import says_when_loaded, words_of
 from tablewatch.checks.engine.scans import ROWS, Aggregate, GroupKey, Question, Steps, newest
 from tablewatch.checks.engine.target import SMALL_TABLE, Target, looks_like_sql
-from tablewatch.checks.engine.time_column import DAY, HOUR, Interval, TimeColumn
+from tablewatch.checks.time.column import DAY, HOUR, Interval, TimeColumn
 from tablewatch.model.errors import Failure, TransientError
 from tablewatch.warehouses.catalog import NUMBERS, TIMES, Kind
 from tablewatch.warehouses.errors import OutOfTime, TimedOut

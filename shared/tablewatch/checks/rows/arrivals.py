@@ -23,14 +23,14 @@ from tablewatch.checks.engine.scans import (
 from tablewatch.checks.engine.segments import by_segment, require_few
 from tablewatch.checks.engine.state import CheckState
 from tablewatch.checks.engine.target import LARGE_TABLE
-from tablewatch.checks.engine.time_column import (
+from tablewatch.checks.rows.day_counts import Change, DayCounts, Recount, count_days, time_checksum
+from tablewatch.checks.time.column import (
     EARLIEST,
     Interval,
     Period,
     TimeColumn,
     position_of,
 )
-from tablewatch.checks.rows.day_counts import Change, DayCounts, Recount, count_days, time_checksum
 from tablewatch.model.errors import Failure, TransientError
 from tablewatch.warehouses.errors import OutOfTime, TimedOut
 

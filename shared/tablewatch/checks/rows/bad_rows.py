@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from tablewatch.checks.engine.time_column import DAY, HOUR, MINUTE, Interval
+from tablewatch.checks.time.column import DAY, HOUR, MINUTE, Interval
 
 MAX_CELLS = 500
 WIDTHS = (1, MINUTE, HOUR, DAY, 32 * DAY, 32 * 1024 * DAY)

@@ -7,11 +7,11 @@ from pydantic import Field
 from tablewatch.checks.engine.check import Verdict, Verdicts, no_rows, passed
 from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.concentration import Fault, add_concentration
-from tablewatch.checks.engine.limits import Tolerance, read_row_tolerance
 from tablewatch.checks.engine.scans import ROWS, GroupKey, Question, Scan, Steps, Values, ask
 from tablewatch.checks.engine.statements import from_clause
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.engine.window_check import Window, WindowCheck
+from tablewatch.checks.options.limits import Tolerance, read_row_tolerance
+from tablewatch.checks.windows.window_check import Window, WindowCheck
 from tablewatch.config.fields import Name, Scalar, listed
 from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Ending, Status

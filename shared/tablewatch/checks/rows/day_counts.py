@@ -15,7 +15,7 @@ from tablewatch.checks.engine.scans import (
     float_sum,
 )
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.engine.time_column import DAY, EARLIEST, Interval, Period, TimeColumn
+from tablewatch.checks.time.column import DAY, EARLIEST, Interval, Period, TimeColumn
 
 _PRIME = 100_003
 _SINGLE_DAYS = 400

@@ -11,10 +11,10 @@ from msgspec import Struct
 from tablewatch.checks.engine.check import Verdicts
 from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.scans import ROWS, Question, Steps, ask
-from tablewatch.checks.engine.time_column import Interval, Period, TimeColumn, merged
 from tablewatch.checks.rows.arrivals import Arrivals, ArrivalsState, begin
 from tablewatch.checks.rows.day_counts import Change
 from tablewatch.checks.rows.verdicts import Counts, verdict_on
+from tablewatch.checks.time.column import Interval, Period, TimeColumn, merged
 from tablewatch.model.findings import Ending, Status
 
 if TYPE_CHECKING:

@@ -12,15 +12,15 @@ from tablewatch.checks.engine.check_run import MISSING_COLUMNS, CheckRun
 from tablewatch.checks.engine.concentration import Fault
 from tablewatch.checks.engine.scans import ROWS, Aggregate, Scan, Steps, count_if, together
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.engine.time_column import Period, TimeColumn
-from tablewatch.checks.engine.window_check import Measurement, Window
 from tablewatch.checks.rows.counting import Counting, failures
 from tablewatch.checks.rows.tracking import Tracking
+from tablewatch.checks.time.column import Period, TimeColumn
+from tablewatch.checks.windows.window_check import Measurement, Window
 from tablewatch.config.fields import Name, Scalar, listed
 from tablewatch.model.errors import Failure
-from tablewatch.warehouses import readonly
 from tablewatch.warehouses.catalog import Column
 from tablewatch.warehouses.dialect import Dialect
+from tablewatch.warehouses.sql import readonly
 
 Names = Name | Annotated[list[Name], Field(min_length=1)]
 

@@ -24,17 +24,17 @@ from tablewatch.checks.engine.scans import (
 )
 from tablewatch.checks.engine.segments import by_segment, require_few, with_whole
 from tablewatch.checks.engine.target import LARGE_TABLE, SMALL_TABLE
-from tablewatch.checks.engine.time_column import (
+from tablewatch.checks.rows.arrivals import Arrivals, ArrivalsState, begin
+from tablewatch.checks.rows.bad_rows import MAX_CELLS, BadRows, Found, Place
+from tablewatch.checks.rows.day_counts import Change, time_checksum
+from tablewatch.checks.rows.verdicts import Counts, verdict_on
+from tablewatch.checks.time.column import (
     MINUTE,
     Interval,
     Period,
     TimeColumn,
     merged,
 )
-from tablewatch.checks.rows.arrivals import Arrivals, ArrivalsState, begin
-from tablewatch.checks.rows.bad_rows import MAX_CELLS, BadRows, Found, Place
-from tablewatch.checks.rows.day_counts import Change, time_checksum
-from tablewatch.checks.rows.verdicts import Counts, verdict_on
 from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Ending, Status
 from tablewatch.warehouses.errors import TimedOut

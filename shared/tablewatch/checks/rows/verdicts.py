@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from tablewatch.checks.engine.check import Verdict
 from tablewatch.checks.engine.check_run import CheckRun
-from tablewatch.checks.engine.window_check import rows_covered
 from tablewatch.checks.rows.arrivals import Arrivals
+from tablewatch.checks.windows.window_check import rows_covered
 from tablewatch.model.findings import Ending, Status
 from tablewatch.model.incidents import LAPSES_AFTER
 from tablewatch.model.words import count, duration, moment

@@ -7,15 +7,15 @@ from typing import Any, Self
 from pydantic import model_validator
 
 from tablewatch.checks.engine.check import Check
-from tablewatch.checks.engine.time_formats import TimeFormat
-from tablewatch.checks.engine.timing import Timing
 from tablewatch.checks.kinds import KINDS, decode_check
+from tablewatch.checks.time.formats import TimeFormat
+from tablewatch.checks.time.timing import Timing
 from tablewatch.config.decoding import Section, decode, unknown_word
 from tablewatch.config.fields import Minutes, Name, Percent, Sql, TimeZone, in_environment, listed
 from tablewatch.config.nodes import Node
 from tablewatch.config.units import Owned, UnitFile, is_watch
-from tablewatch.warehouses import readonly
 from tablewatch.warehouses.dialect import Dialect
+from tablewatch.warehouses.sql import readonly
 
 LAYER_KEY = re.compile(r"(.+)_(tables|null_columns)")
 _AUTO = ("cadence", "volume", "schema")

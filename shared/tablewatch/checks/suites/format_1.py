@@ -12,10 +12,10 @@ import msgspec
 from tablewatch.checks.engine.check import Check
 from tablewatch.checks.engine.state import CheckState, StoredCheck
 from tablewatch.checks.engine.target import TableSettings
-from tablewatch.checks.engine.window_check import WindowCheck
 from tablewatch.checks.kinds.anomaly import Anomaly
 from tablewatch.checks.kinds.anomaly_history import ANY_MEANING, NEVER, AnomalyState, StoredHistory
 from tablewatch.checks.kinds.schema import Schema, SchemaState
+from tablewatch.checks.windows.window_check import WindowCheck
 from tablewatch.model.findings import Key
 from tablewatch.model.schedule import Schedule
 from tablewatch.store.formats import reading

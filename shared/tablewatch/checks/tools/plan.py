@@ -9,8 +9,8 @@ from msgspec import Struct
 from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.planner import Planner, plan, statements
 from tablewatch.checks.engine.scans import ROWS, Question, Steps, finish, together
-from tablewatch.checks.engine.time_column import EARLIEST
 from tablewatch.checks.suites.suite import Suite
+from tablewatch.checks.time.column import EARLIEST
 from tablewatch.model.errors import Failure
 from tablewatch.model.units import Run
 from tablewatch.model.words import moment

@@ -28,8 +28,8 @@ from tablewatch.checks.engine.scans import (
     oldest,
     together,
 )
-from tablewatch.checks.engine.series import Series, merge_values
-from tablewatch.checks.engine.time_column import HOUR, LATEST, SECOND, Interval, TimeColumn
+from tablewatch.checks.time.column import HOUR, LATEST, SECOND, Interval, TimeColumn
+from tablewatch.checks.windows.series import Series, merge_values
 from tablewatch.model.errors import Failure
 
 _MAX_GROUPS = 1_000_000

@@ -17,7 +17,7 @@ from tablewatch.model.incidents import StateChange
 from tablewatch.model.results import Result
 from tablewatch.model.words import count, moment, tally
 from tablewatch.notify.message import Kind, Message
-from tablewatch.notify.preview import Preview
+from tablewatch.notify.writing.preview import Preview
 from tablewatch.pipeline.results import result_rows
 
 _USUAL_SPAN = timedelta(days=14)

@@ -153,7 +153,7 @@ def _destinations_behind(
 ) -> dict[str, str]:
     if not (queue := undelivered(commit, cursors[slug(commit.unit)], NOTIFIER)):
         return {}
-    from tablewatch.notify.behind import destinations_behind  # it loads pydantic
+    from tablewatch.notify.delivering.behind import destinations_behind  # it loads pydantic
 
     return destinations_behind(store, commit, queue)
 

@@ -1,7 +1,7 @@
 from tablewatch.credentials import Secret
 from tablewatch.notify.channel import Channel
 from tablewatch.notify.message import Audience, Message
-from tablewatch.notify.text import plain_text
+from tablewatch.notify.writing.text import plain_text
 
 
 class Console(Channel):

@@ -11,7 +11,7 @@ from tablewatch.model.errors import Unauthorized
 from tablewatch.model.findings import Severity
 from tablewatch.notify.channel import ContentRefused, Pager, PagerTarget
 from tablewatch.notify.message import Message
-from tablewatch.notify.text import clip, plain_text
+from tablewatch.notify.writing.text import clip, plain_text
 
 _HOSTS = {"us": "https://events.pagerduty.com", "eu": "https://events.eu.pagerduty.com"}
 _MAX_SUMMARY = 1024

@@ -8,7 +8,7 @@ from typing import Any
 from tablewatch.model.findings import Severity
 from tablewatch.model.words import one_line
 from tablewatch.notify.message import Kind, Link, Mention, Message
-from tablewatch.notify.text import SQL_LEFT_OUT, clip, is_sql, more
+from tablewatch.notify.writing.text import SQL_LEFT_OUT, clip, is_sql, more
 
 _MAX_LINES = 30
 _MAX_BYTES = 12_000

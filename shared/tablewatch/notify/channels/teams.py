@@ -6,8 +6,8 @@ from tablewatch.credentials.values import SecretValue, Token
 from tablewatch.model.errors import Failure, Unauthorized
 from tablewatch.notify.channel import Channel, ContentRefused
 from tablewatch.notify.channels.teams_card import body
+from tablewatch.notify.delivering.pauses import PostLimit
 from tablewatch.notify.message import Message
-from tablewatch.notify.pauses import PostLimit
 
 _RETIRED_HOSTS = (".webhook.office.com/", "//outlook.office.com/")
 

@@ -7,7 +7,7 @@ from typing import Any
 from tablewatch.model.findings import Severity
 from tablewatch.model.words import one_line
 from tablewatch.notify.message import Kind, Line, Message
-from tablewatch.notify.text import clip, is_sql, more
+from tablewatch.notify.writing.text import clip, is_sql, more
 
 _MAX_LINES = 30
 _MAX_BYTES = 20_000

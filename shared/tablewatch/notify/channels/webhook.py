@@ -10,7 +10,7 @@ from tablewatch.credentials import Credential, Secret
 from tablewatch.credentials.values import SecretValue, Token
 from tablewatch.notify.channel import Channel, ContentRefused
 from tablewatch.notify.message import Message
-from tablewatch.notify.text import plain_text
+from tablewatch.notify.writing.text import plain_text
 
 VERSION = 1
 _MAX_BYTES = 256_000

@@ -18,8 +18,8 @@ from tablewatch.model.changes import Change
 from tablewatch.model.words import count, one_line
 from tablewatch.notify.mail.spreadsheet import Attachment, attachment
 from tablewatch.notify.message import Message
-from tablewatch.notify.text import MAX_LINES, clip, plain_text
-from tablewatch.notify.wording import excerpts, key_of, kind_of_change
+from tablewatch.notify.writing.text import MAX_LINES, clip, plain_text
+from tablewatch.notify.writing.wording import excerpts, key_of, kind_of_change
 
 _MAX_HTML_BYTES = 90_000
 """Gmail hides what follows the first 102 KB."""

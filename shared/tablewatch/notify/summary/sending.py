@@ -14,9 +14,9 @@ from tablewatch.model.clock import is_mistaken
 from tablewatch.model.errors import Failure, TransientError, as_failure
 from tablewatch.model.units import Progress, no_progress
 from tablewatch.notify.channel import PartlyRefused
+from tablewatch.notify.delivering.pauses import pause, require_no_pause
 from tablewatch.notify.destinations import Destination
 from tablewatch.notify.message import Message
-from tablewatch.notify.pauses import pause, require_no_pause
 from tablewatch.notify.summary.figures import Summary, Tally
 from tablewatch.notify.summary.wording import messages
 from tablewatch.oncall.responses import Responses, read_responses

@@ -7,8 +7,8 @@ from tablewatch.model.log import UnitId
 from tablewatch.model.words import count, duration, moment, one_line, some, tally
 from tablewatch.notify.message import Kind, Line, Link, Message
 from tablewatch.notify.summary.figures import Cost, OpenIncident, Summary, TeamSummary, Waits
-from tablewatch.notify.text import clip
-from tablewatch.notify.wording import line
+from tablewatch.notify.writing.text import clip
+from tablewatch.notify.writing.wording import line
 
 SUMMARY = UnitId("summary", "summary")
 

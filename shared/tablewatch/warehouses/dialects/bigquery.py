@@ -3,7 +3,7 @@ from decimal import Decimal
 
 from tablewatch.warehouses.catalog import Column, Kind
 from tablewatch.warehouses.dialect import HASH_MASK, Dialect
-from tablewatch.warehouses.syntax import json_path, with_backslashes
+from tablewatch.warehouses.sql.syntax import json_path, with_backslashes
 
 _EXACT_PERCENTILE_ROWS = 1_000_000
 

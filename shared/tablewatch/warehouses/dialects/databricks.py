@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tablewatch.warehouses.catalog import Column, Kind
 from tablewatch.warehouses.dialect import HASH_MASK, Dialect
-from tablewatch.warehouses.syntax import with_backslashes
+from tablewatch.warehouses.sql.syntax import with_backslashes
 
 _CLOCK = "yyyy-MM-dd HH:mm:ss.SSSSSS"
 _WHOLE_JSON = (
@@ -76,7 +76,7 @@ class DatabricksDialect(Dialect):
         return f"COUNT(DISTINCT {', '.join(keys)})"
 
     def matches(self, sql: str, pattern: str) -> str:
-        from tablewatch.warehouses.regex import JAVA, translate
+        from tablewatch.warehouses.sql.regex import JAVA, translate
 
         return f"({sql} RLIKE {self.literal(translate(pattern, JAVA))})"
 

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 
 from tablewatch.warehouses.catalog import TIMES, Column, Kind
 from tablewatch.warehouses.dialect import Dialect
-from tablewatch.warehouses.syntax import json_path
+from tablewatch.warehouses.sql.syntax import json_path
 
 _NARROW_NUMBER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)|DECIMAL\((\d|1[0-8]),\d+\)")
 _HASHED_WELL = (*TIMES, Kind.BOOLEAN, Kind.FLOAT)

@@ -68,7 +68,7 @@ class PostgresDialect(Dialect):
         return f"({sql} = 'NaN')"
 
     def matches(self, sql: str, pattern: str) -> str:
-        from tablewatch.warehouses.regex import POSTGRES, translate
+        from tablewatch.warehouses.sql.regex import POSTGRES, translate
 
         # What a word boundary is would otherwise depend on the column's collation.
         return f'(({sql}) COLLATE "C" ~ {self.literal(translate(pattern, POSTGRES))})'

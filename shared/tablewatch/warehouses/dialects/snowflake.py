@@ -4,7 +4,7 @@ from datetime import date
 
 from tablewatch.warehouses.catalog import Column, Kind
 from tablewatch.warehouses.dialect import HASH_MASK, Dialect
-from tablewatch.warehouses.syntax import with_backslashes
+from tablewatch.warehouses.sql.syntax import with_backslashes
 
 _OTHER_TEXTS = {
     "TIME": "TO_CHAR({}, 'HH24:MI:SS.FF9')",
@@ -71,7 +71,7 @@ class SnowflakeDialect(Dialect):
 
     def matches(self, sql: str, pattern: str) -> str:
         """REGEXP_LIKE would have to match the whole text."""
-        from tablewatch.warehouses.regex import SNOWFLAKE, translate
+        from tablewatch.warehouses.sql.regex import SNOWFLAKE, translate
 
         plain = f"COLLATE({sql}, '')"  # it refuses text that has a collation
         return f"(REGEXP_INSTR({plain}, {self.literal(translate(pattern, SNOWFLAKE))}) > 0)"

@@ -13,7 +13,7 @@ import duckdb
 from duckdb import DuckDBPyConnection as Connection
 
 from tablewatch.model.errors import BadInput, Failure
-from tablewatch.warehouses.duckdb_file import File, file_version, give_up_lock
+from tablewatch.warehouses.duckdb.file import File, file_version, give_up_lock
 from tablewatch.warehouses.inputs.files import Files
 from tablewatch.warehouses.inputs.loading import COPIES, Loaded, is_frame, load_files, load_frame
 from tablewatch.warehouses.inputs.sql import SQL

@@ -13,8 +13,8 @@ from tablewatch.model.words import some
 from tablewatch.warehouses.base import Row, Warehouse
 from tablewatch.warehouses.catalog import EVERYTHING, Column, Kind, Table, Version, Wanted
 from tablewatch.warehouses.connections import Connection
-from tablewatch.warehouses.duckdb import DuckDB, DuckDBOptions
-from tablewatch.warehouses.duckdb_file import File
+from tablewatch.warehouses.duckdb.engine import DuckDB, DuckDBOptions
+from tablewatch.warehouses.duckdb.file import File
 from tablewatch.warehouses.inputs.database import InputDatabase
 from tablewatch.warehouses.inputs.loading import COPIES, Loaded
 

@@ -4,7 +4,7 @@ import logging
 import re
 from typing import TYPE_CHECKING
 
-from tablewatch.checks.engine.placeholders import PLACEHOLDER
+from tablewatch.checks.options.placeholders import PLACEHOLDER
 from tablewatch.checks.tools.importing.translation import DIALECTS, Table, Untranslatable
 
 if TYPE_CHECKING:

@@ -22,9 +22,9 @@ from tablewatch.checks.engine.scans import (
     required,
 )
 from tablewatch.checks.engine.target import LARGE_TABLE, Target
-from tablewatch.checks.engine.time_column import DAY, Interval, TimeColumn
 from tablewatch.checks.loads.profile import MAX_COLUMNS
 from tablewatch.checks.loads.time_search import Found, TimeSearch, shows_arrival
+from tablewatch.checks.time.column import DAY, Interval, TimeColumn
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.catalog import NUMBERS, Column, Kind
 

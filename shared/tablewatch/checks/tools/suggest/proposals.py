@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from math import ceil, isfinite, sqrt
 
 from tablewatch.checks.engine.column_names import is_calendar, words_of
-from tablewatch.checks.engine.time_column import DAY
+from tablewatch.checks.time.column import DAY
 from tablewatch.checks.tools.suggest.draft import Entry, Line
 from tablewatch.checks.tools.suggest.profile import Profile, Value, is_named_like_a_key
 from tablewatch.model.words import count, figure

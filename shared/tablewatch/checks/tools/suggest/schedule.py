@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from datetime import time
 
-from tablewatch.checks.engine.time_column import MINUTE
 from tablewatch.checks.learning.habit import find_habit, next_due
 from tablewatch.checks.learning.minutes import DAY, HOUR
+from tablewatch.checks.time.column import MINUTE
 from tablewatch.checks.tools.suggest.draft import Line
 from tablewatch.checks.tools.suggest.profile import Profile
 

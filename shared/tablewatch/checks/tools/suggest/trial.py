@@ -5,8 +5,8 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
 
-from tablewatch.checks.engine.time_column import Form
 from tablewatch.checks.suites.suite import Suite
+from tablewatch.checks.time.column import Form
 from tablewatch.checks.tools.backtest import Times, backtest
 from tablewatch.checks.tools.suggest.draft import Entry, Line, exact
 from tablewatch.checks.tools.suggest.profile import Profile

@@ -1,0 +1,1 @@
+"""Time columns, and the times at which a check is judged."""

@@ -1,0 +1,1 @@
+"""What checks that judge a window of rows share."""

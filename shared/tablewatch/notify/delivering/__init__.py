@@ -1,0 +1,1 @@
+"""Works out what each destination is owed, sends it, and records the send."""

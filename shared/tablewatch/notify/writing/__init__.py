@@ -1,0 +1,1 @@
+"""Writes messages from incidents and changes."""

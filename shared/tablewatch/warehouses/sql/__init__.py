@@ -1,0 +1,1 @@
+"""Reads SQL and patterns that users or catalogs wrote."""
