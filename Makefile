@@ -15,7 +15,7 @@ export DO_NOT_TRACK := 1
 # uv installs no bytecode unless asked, and compiling on every start triples import times.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-programs test-install test-faults test-verdicts test-pipelines test-stack \
+.PHONY: demo test test-slow test-install test-faults test-verdicts test-pipelines test-stack \
   test-warehouses test-on-bigquery test-on-the-rest standins stack-tools postgres-server \
   lint format schemas pins
 
@@ -29,10 +29,10 @@ MAIN_TESTS := $(BIN)/pytest -q -n auto --dist loadfile \
   $(addprefix --ignore tests/,engines faults install pipelines stack verdicts)
 
 test: .venv/dev
-	$(MAIN_TESTS) -m "not programs"
+	$(MAIN_TESTS) -m "not slow"
 
-test-programs: .venv/dev $(call tools,dbt soda)
-	$(MAIN_TESTS) -m programs
+test-slow: .venv/dev $(call tools,dbt soda)
+	$(MAIN_TESTS) -m slow
 
 test-install: .venv/dev
 	$(BIN)/pytest -q tests/install

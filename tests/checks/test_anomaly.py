@@ -218,6 +218,7 @@ def test_a_date_that_is_loaded_the_next_morning_is_one_day_in_the_history_too(la
     assert "dated 2026-03-09" in result["details"]["summary"]
 
 
+@pytest.mark.slow
 def test_a_lasting_error_lingers_and_lapses_but_never_recovers(laptop):
     run = daily(laptop, "(100 + hash(day) % 5) * CASE WHEN day >= 0 THEN 100 ELSE 1 END")
     laptop.write("suite.yml", suite("anomaly: {metric: avg, column: amount}", "1d", 1440))

@@ -40,6 +40,7 @@ def comparable(laptop, results):
         yield {field: result[field] for field in fields}, details, listed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "zone", "window", "every"),
     [

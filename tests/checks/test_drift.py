@@ -23,6 +23,7 @@ def learnt(laptop, time="load time", **options):
     return feed, days
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "table",
     [{"time": time} for time in ("load time", "event time", "date", "none")]
@@ -67,6 +68,7 @@ def test_a_fix_in_place_recovers_at_once(laptop):
     assert "may still be wrong" not in feed.summary("drift")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "spoilt", [{"amount": "amount * 100"}, {"country": "lower(country)"}], ids=str
 )

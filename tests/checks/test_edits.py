@@ -84,6 +84,7 @@ class Editor:
             options[name] = value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_any_edits(laptop, seed):
     feed(laptop, "silver.feed", since="2026-03-04")

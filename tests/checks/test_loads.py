@@ -21,6 +21,7 @@ def learnt(laptop, time, **options):
     return feed, days
 
 
+@pytest.mark.slow
 @every_time
 def test_a_missed_load_is_one_alert_and_its_end_says_whether_it_was_made_up(laptop, time):
     feed, day = learnt(laptop, time)
@@ -41,6 +42,7 @@ def test_a_load_that_makes_up_for_a_missed_one_is_not_too_large(laptop):
     assert "was made up" in feed.summary("cadence")
 
 
+@pytest.mark.slow
 @every_time
 @pytest.mark.parametrize("share", [0.5, 2])
 def test_a_short_or_doubled_load_fails_until_the_next_usual_one(laptop, time, share):
@@ -84,6 +86,7 @@ def test_a_rebuilt_table_is_judged_by_its_size_and_noticed_when_it_freezes(lapto
     assert feed.run(day + 2, hour=12) == [LATE]
 
 
+@pytest.mark.slow
 def test_a_new_size_lingers_after_three_days_and_lapses_into_the_normal_one(laptop):
     feed, day = learnt(laptop, "load time")
     told = [
@@ -97,6 +100,7 @@ def test_a_new_size_lingers_after_three_days_and_lapses_into_the_normal_one(lapt
     assert feed.live([25]) == [(25, ODD)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("later", [1, 3])
 def test_after_an_acceptance_the_old_size_or_the_new_one_may_go_on(laptop, later):
     feed, day = learnt(laptop, "load time")

@@ -34,7 +34,7 @@ def shop(tmp_path_factory):
     """The project, with a target folder that real dbt wrote for each of `COMMANDS`."""
     python = TOOLS / "dbt/bin/python"
     if not python.exists():
-        pytest.skip("dbt is not installed; `make test-programs` installs it")
+        pytest.skip("dbt is not installed; `make test-slow` installs it")
     folder = shutil.copytree(HERE / "project", tmp_path_factory.mktemp("dbt") / "shop")
     quiet = {"DBT_SEND_ANONYMOUS_USAGE_STATS": "false", "DBT_PROFILES_DIR": str(folder)}
     command = [python, "-c", RUN_ALL, json.dumps(COMMANDS)]

@@ -15,7 +15,7 @@ from tests.engines.standins.process import TOOLS
 from tests.standins.dbt_cloud import CANCELLED, ERROR, SUCCESS, Step
 from tests.support import tablewatch
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.slow
 
 HERE = Path(__file__).parent
 VALUE = "a@example.com"
@@ -96,7 +96,7 @@ SCRIPT = [
 def copies(tmp_path_factory):
     python = TOOLS / "dbt/bin/python"
     if not python.exists():
-        pytest.skip("dbt is not installed; `make test-programs` installs it")
+        pytest.skip("dbt is not installed; `make test-slow` installs it")
     folder = tmp_path_factory.mktemp("commands")
     project = shutil.copytree(HERE / "commands_project", folder / "project")
     command = [python, HERE / "run_dbt.py", folder, json.dumps(SCRIPT)]

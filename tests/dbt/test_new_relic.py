@@ -107,6 +107,7 @@ class Killed(BaseException):
     """Not an `Exception`, so that nothing gets to handle it."""
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_batches", "query_key")
 def test_killed_at_any_write_it_repeats_at_most_the_batch_in_flight(
     dbt, cloud, new_relic, monkeypatch

@@ -12,7 +12,7 @@ from tests.dbt.driver import at, by_name, events, files
 from tests.standins.dbt_cloud import ERROR, Step
 from tests.standins.slack import Slack
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture

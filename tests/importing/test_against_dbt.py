@@ -26,8 +26,8 @@ WITH_UTILS = CORPUS and Path(CORPUS, "dbt/v12-1.12-duckdb-versioned/manifest.jso
 SOURCES = ("by_time", "by_day")
 
 pytestmark = [
-    pytest.mark.programs,
-    pytest.mark.skipif(not PYTHON.exists(), reason="`make test-programs` installs dbt"),
+    pytest.mark.slow,
+    pytest.mark.skipif(not PYTHON.exists(), reason="`make test-slow` installs dbt"),
 ]
 
 

@@ -22,8 +22,8 @@ SECTIONS = yaml.safe_load((HERE / "soda_checks.yml").read_text())
 SHARED = {key: value for key, value in SECTIONS.items() if not key.startswith(("checks", "for "))}
 
 pytestmark = [
-    pytest.mark.programs,
-    pytest.mark.skipif(not PYTHON.exists(), reason="`make test-programs` installs Soda Core"),
+    pytest.mark.slow,
+    pytest.mark.skipif(not PYTHON.exists(), reason="`make test-slow` installs Soda Core"),
 ]
 
 

@@ -185,6 +185,7 @@ CASES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("state", STATES)
 def test_each_rule_gives_the_standards_verdict(laptop, state):
     laptop.sql(shop.statements(state, NOW))

@@ -24,6 +24,7 @@ def backlog(world, flaps):
     world.commit(passing("a"), erring("a", "nulls"), failing("d", "range"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flaps", [1, 6])
 @pytest.mark.parametrize("written", [True, False])
 def test_nothing_is_lost_and_only_an_unrecorded_send_repeats(tmp_path_factory, flaps, written):

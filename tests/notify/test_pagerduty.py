@@ -79,6 +79,7 @@ def test_what_has_no_end_pages_nobody(world, pagerduty):
     assert (len(pagerduty.changes), pagerduty.events) == (2, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_whatever_happens_trouble_has_an_alert_and_health_has_none(tmp_path, seed):
     chance, world = random.Random(seed), World(tmp_path)

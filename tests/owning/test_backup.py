@@ -75,6 +75,7 @@ def test_the_state_goes_to_a_stack_and_back_and_carries_on(team, stack, monkeypa
     assert (team.send(*ELSEWHERE), team.pager.open) == ([("resolved", "lake"), *changes], {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("interrupted", [2, 3, 4, 6])
 def test_a_run_in_the_middle_of_it_leaves_it_consistent(team, monkeypatch, interrupted):
     """The run commits, delivers and deletes the old snapshot, half-way through one read."""

@@ -127,6 +127,7 @@ def test_a_notifier_that_began_under_the_old_name_repeats_nothing(team):
     assert (team.heard(), late.troubles) == ([], {})
 
 
+@pytest.mark.slow
 def test_a_move_that_is_cut_short_at_any_write_is_finished_by_the_next_run(team):
     undelivered_change(team)
     team.rename("watches", "staff", "people")

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.report.reading import contents
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.slow
 
 VIEWS = ["", "tables", "history", "dbt", "changes", "units", "search?q=o"]
 VIEWS += ["table/finance.ledger", "table/gold.margins", "table/archive.invoices"]

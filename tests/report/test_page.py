@@ -11,7 +11,7 @@ from tests.report.reading import readouts, row, section, subjects, tile
 from tests.store.test_old_state import ARCHIVES, configure
 from tests.support import NOW, tablewatch
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.slow
 
 HOSTILE = "</script><img src=x onerror=alert(1)>#?%/"
 TWO_TABLES = "CREATE TABLE silver.a AS FROM range(7); CREATE TABLE silver.b AS FROM range(9)"

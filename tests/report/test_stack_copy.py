@@ -15,7 +15,7 @@ from tests.lambdas.conftest import account, functions  # noqa: F401
 from tests.report.reading import section
 from tests.support import NOW
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.slow
 
 URL = "http://127.0.0.1/report/index.html"
 

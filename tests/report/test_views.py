@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.report.reading import readouts, row, section, subjects, tile
 
-pytestmark = pytest.mark.programs
+pytestmark = pytest.mark.slow
 
 DRAWN_TEXT = """
   const fillText = CanvasRenderingContext2D.prototype.fillText;

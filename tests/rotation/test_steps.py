@@ -40,6 +40,7 @@ def test_steps_can_be_repeated(vault, keyring):
     assert len(keyring.slots) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("afterwards", ["resumed", "cancelled"])
 def test_a_kill_at_any_moment_locks_nobody_out_and_strands_no_slot(vault, keyring, afterwards):
     vault.rotate()

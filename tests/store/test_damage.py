@@ -100,6 +100,7 @@ def test_a_record_that_can_be_rebuilt_needs_no_repair(laptop, suites, kind):
     assert (ran.status, ran.kinds) == (1, ["resolved", "failure"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", DAMAGES)
 @pytest.mark.parametrize("file", ["memory", "index", "rows-1"])
 @pytest.mark.parametrize("cure", ["backup", "repair"])

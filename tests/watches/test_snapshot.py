@@ -1,5 +1,7 @@
 import random
 
+import pytest
+
 from tablewatch.store.local import LocalStore
 from tablewatch.warehouses.duckdb.engine import DuckDB
 from tablewatch.watches import snapshot
@@ -7,6 +9,7 @@ from tablewatch.watches import snapshot
 ROWS = "INSERT INTO hr.people SELECT range, md5(range::TEXT), 'j', 'c' FROM range({}, {})".format
 
 
+@pytest.mark.slow
 def test_a_million_rows_send_few_rows_and_take_few_calls_to_the_store(watch, monkeypatch):
     watch.start(ROWS(0, 1_000_000))
     sent, reads = [], []
@@ -30,6 +33,7 @@ def test_a_table_that_outgrows_its_buckets_is_divided_anew(watch):
     assert watch.facts["rows_fetched"] < 40
 
 
+@pytest.mark.slow
 def test_many_runs_keep_the_snapshot_right_and_its_size_bounded(watch, monkeypatch):
     monkeypatch.setattr(snapshot, "BLOB_BYTES", 8000)
     monkeypatch.setattr(snapshot, "_READ_AHEAD_BYTES", 5000)
