@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -13,6 +14,8 @@ os.environ.update(
     SAM_CLI_TELEMETRY="0",
     DO_NOT_TRACK="1",
 )
+
+gc.set_threshold(100_000)  # as the command line does, since searching for cycles seldom pays
 
 pytest.register_assert_rewrite("tests.support")
 

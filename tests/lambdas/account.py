@@ -2,12 +2,17 @@
 
 import json
 from contextlib import contextmanager
+from functools import cache
 
+import botocore.session
 from moto import mock_aws
 
 from tablewatch import aws
 from tablewatch.pipeline.sns import SnsTopic
 from tablewatch.store.aws import AwsStore
+
+# Each test has its own session, which would read every service's description from disk again.
+botocore.session.create_loader = cache(botocore.session.create_loader)
 
 
 def new_queue(name):
