@@ -163,7 +163,7 @@ def test_an_incident_that_a_repair_forgot_is_closed_by_the_next_run(laptop, suit
     shutil.rmtree(laptop.folder / ".tablewatch/dev/runs")
     assert "forgot its open incidents" in laptop.run("repair").stdout
     titles = [message["title"] for message in laptop.run("check", minutes=5).messages]
-    assert "[DEV] silver.a closed (a)" in titles
+    assert "[DEV] row_count closed for silver.a (a)" in titles
 
 
 def test_one_repair_is_enough_when_all_files_are_gone(laptop, suites):

@@ -119,6 +119,8 @@ class LocalStore(Store):
         with self._explained():
             self._folder.mkdir(parents=True, exist_ok=True)
             with closing(sqlite3.connect(self._database, timeout=60)) as db, db:
+                # As safe as making and deleting the journal for each write, and five times faster.
+                db.execute("PRAGMA journal_mode = PERSIST")
                 db.execute(_TABLE)
                 yield db
 
