@@ -42,7 +42,12 @@ def commands(folder: Path, db: Path) -> dict[str, tuple[str | Path, ...]]:
             "1h",
             *lake,
         ),
+        "coverage": ("coverage", *lake),
         "accept": ("accept", *lake),
+        "ack": ("ack", "--table", "*.t0004"),
+        "summary": ("summary",),
+        "backup": ("backup", folder / "backup.zip"),
+        "repair": ("repair",),
         "status": ("status",),
         "history of a table": ("history", "--table", "bronze.t0000"),
         "history, the day as CSV": ("history", "--format", "csv"),
@@ -64,6 +69,7 @@ def measured(tables: int) -> dict[str, list[Run]]:
 
         def once(arguments: tuple[str | Path, ...]) -> Run:
             shutil.rmtree(state, ignore_errors=True)
+            (folder / "backup.zip").unlink(missing_ok=True)
             shutil.copytree(past, state)
             return timed(*UNREAD, *arguments, *common, allowed=(0, 1))
 

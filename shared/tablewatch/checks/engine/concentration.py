@@ -15,6 +15,8 @@ from tablewatch.warehouses.catalog import Column, Kind
 _MAX_COLUMNS = 8
 _MAX_VALUES = 60
 _ROWS_FOR_A_VALUE = 3
+_FEW_ROWS = 5
+"""So few often share a value by chance, and can be read at a glance, so no query is spent."""
 _DETAIL = "concentrated_in"
 _LIKELY = re.compile(
     "region|country|state|city|market|source|origin|channel|platform|device|app|version|type|kind"
@@ -53,8 +55,8 @@ def add_concentration(
         return
     if segment is not None or target.context.replay or not (given := fault()):
         return
-    if given.is_bad_rows and (verdict.value or 0) < 3:
-        return  # two rows may share any value by chance
+    if given.is_bad_rows and (verdict.value or 0) <= _FEW_ROWS:
+        return
     if not given.usual.period and (yield from target.size()) > LARGE_TABLE:
         return
     columns, aggregates = _candidates(target, given.columns), {"rows": ROWS, **given.aggregates}
@@ -98,7 +100,7 @@ def _concentrated(
         return None
     top = max(keys, key=lambda key: (amounts[key] / total, key))
     share = usual.get(top, nothing)["rows"] / everything
-    # Two or three bad rows often share a value by chance.
+    # Bad rows may all have a common value by chance.
     by_chance = fault.is_bad_rows and max(share, 1 / len(keys)) ** (amounts[top] - 1) > 0.001
     # Wrong values that are spread over all rows are mostly in whatever value most rows have.
     share_now = rows.get(top, nothing)["rows"] / max(sum(v["rows"] for v in rows.values()), 1)
