@@ -44,7 +44,7 @@ def commands(folder: Path, db: Path) -> dict[str, tuple[str | Path, ...]]:
         ),
         "coverage": ("coverage", *lake),
         "accept": ("accept", *lake),
-        "ack": ("ack", "--table", "*.t0004"),
+        "ack": ("ack", "--table", "*"),
         "summary": ("summary",),
         "backup": ("backup", folder / "backup.zip"),
         "repair": ("repair",),

@@ -110,3 +110,17 @@ def test_bad_rows_that_share_a_value_say_so(laptop):
     bad = feed.last.result("expression")["metric_value"]
     assert feed.summary("expression").endswith(f"; all {bad} share one `region`")
     assert "east" not in feed.summary("expression")
+
+
+@pytest.mark.parametrize(
+    ("rows", "bad", "is_named"), [(250_000, 60, True), (250_001, 60, False), (1000, 5, False)]
+)
+def test_a_large_whole_table_and_a_few_bad_rows_are_not_searched(laptop, rows, bad, is_named):
+    laptop.sql(
+        "CREATE TABLE silver.sales AS SELECT 'r' || range % 50 AS region,"
+        f" CASE WHEN range % 50 = 0 AND range < {50 * bad} THEN -1 ELSE 1 END AS amount"
+        f" FROM range({rows})"
+    )
+    ran = laptop.check("tables: {silver.sales: {checks: [expression: amount > 0]}}")
+    result = ran.result("expression")
+    assert (result["metric_value"], "`region`" in result["details"]["summary"]) == (bad, is_named)

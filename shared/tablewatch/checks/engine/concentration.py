@@ -8,13 +8,15 @@ from tablewatch.checks.engine.check import Verdict
 from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.column_names import is_calendar, words_of
 from tablewatch.checks.engine.scans import ROWS, Aggregate, Groups, Question, Scan, Steps, Values
-from tablewatch.checks.engine.target import LARGE_TABLE, Target
+from tablewatch.checks.engine.target import Target
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.catalog import Column, Kind
 
 _MAX_COLUMNS = 8
 _MAX_VALUES = 60
 _ROWS_FOR_A_VALUE = 3
+_MAX_ROWS_OF_A_WHOLE_TABLE = 250_000
+"""The search reads its rows twice for each column, which takes far longer than the check did."""
 _FEW_ROWS = 5
 """So few often share a value by chance, and can be read at a glance, so no query is spent."""
 _DETAIL = "concentrated_in"
@@ -57,7 +59,7 @@ def add_concentration(
         return
     if given.is_bad_rows and (verdict.value or 0) <= _FEW_ROWS:
         return
-    if not given.usual.period and (yield from target.size()) > LARGE_TABLE:
+    if not given.usual.period and (yield from target.size()) > _MAX_ROWS_OF_A_WHOLE_TABLE:
         return
     columns, aggregates = _candidates(target, given.columns), {"rows": ROWS, **given.aggregates}
     questions = [
