@@ -74,7 +74,7 @@ class Replay:
         self._measure = measure
         self._first, self._every, self._count = first, every, count
         self._slices: dict[_Subject, _Slices | Failure] = {}
-        self._series: dict[_Subject, list[Groups] | Failure] = {}
+        self._series: dict[tuple[_Subject, timedelta], list[Groups] | Failure] = {}
 
     def __call__(self, questions: Sequence[Question]) -> list[Answer]:
         answers: list[Answer] = finish(together(*map(self._answer, questions)), self._measure)
@@ -106,16 +106,21 @@ class Replay:
                     parts[keys].append(values)
             return {keys: dict(merge_values(question, some)) for keys, some in parts.items()}
         # Distinct counts and percentiles cannot be merged, so each window has its own group.
-        series = Series(self._first, self._every, self._count, self._window(scan), time)
-        end = series.end(self.index)
-        if slices.within(time.interval(end - series.length, end)) != places:
-            return None
-        if subject not in self._series:
+        # A check reads either its window or the rows since the run before.
+        for length in (self._window(scan), self._every):
+            series = Series(self._first, self._every, self._count, length, time)
+            end = series.end(self.index)
+            if slices.within(time.interval(end - length, end)) == places:
+                return (yield from self._from_series(subject, question, series))
+        return None
+
+    def _from_series(self, subject: _Subject, question: Question, series: Series) -> Steps[Groups]:
+        if (key := (subject, series.length)) not in self._series:
             (answer,) = yield [series.question(question._replace(about_the_past=True))]
-            self._series[subject] = (
+            self._series[key] = (
                 answer if isinstance(answer, Failure) else series.windows(question, answer)
             )
-        if isinstance(windows := self._series[subject], Failure):
+        if isinstance(windows := self._series[key], Failure):
             raise windows
         return windows[self.index]
 
