@@ -24,15 +24,15 @@ tools = $(1:%=$(TOOLS)/%/installed)
 demo: .venv/installed
 	$(BIN)/tablewatch demo
 
-# Each file goes to one process, since its tests may share an expensive fixture.
-MAIN_TESTS := $(BIN)/pytest -q -n auto --dist loadfile \
-  $(addprefix --ignore tests/,engines faults install pipelines stack verdicts)
+MAIN_TESTS := $(BIN)/pytest -q $(addprefix --ignore tests/,engines faults install pipelines stack verdicts)
 
+# Tests often wait for a server or the disk, so there is one more process than there are cores.
 test: .venv/dev
-	$(MAIN_TESTS) -m "not slow"
+	$(MAIN_TESTS) -m "not slow" -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --dist worksteal
 
+# Each file goes to one process, since its tests share expensive fixtures.
 test-slow: .venv/dev $(call tools,dbt soda)
-	$(MAIN_TESTS) -m slow
+	$(MAIN_TESTS) -m slow -n auto --dist loadfile
 
 test-install: .venv/dev
 	$(BIN)/pytest -q tests/install

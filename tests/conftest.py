@@ -20,11 +20,21 @@ gc.set_threshold(100_000)  # as the command line does, since searching for cycle
 pytest.register_assert_rewrite("tests.support")
 
 
+@pytest.fixture(scope="session")
+def empty_lake(tmp_path_factory):
+    """Copying a database is far quicker than making one."""
+    from tests.support import Laptop
+
+    laptop = Laptop(tmp_path_factory.mktemp("empty"))
+    laptop.sql("CREATE SCHEMA bronze; CREATE SCHEMA silver")
+    return laptop.lake.read_bytes()
+
+
 @pytest.fixture
-def laptop(tmp_path, monkeypatch):
+def laptop(tmp_path, monkeypatch, empty_lake):
     from tests.support import Laptop
 
     monkeypatch.chdir(tmp_path)
     laptop = Laptop(tmp_path)
-    laptop.sql("CREATE SCHEMA bronze; CREATE SCHEMA silver")
+    laptop.lake.write_bytes(empty_lake)
     return laptop

@@ -15,6 +15,8 @@ from tablewatch.rotation.versions import Versions
 from tablewatch.warehouses import retries
 from tests.rotation.vault import ADMINISTRATOR, SECRET, STEPS, Killed
 
+pytestmark = pytest.mark.slow  # each test makes several RSA keys
+
 
 def only(*names):
     return pytest.mark.parametrize("keyring", names, indirect=True)
@@ -40,7 +42,6 @@ def test_steps_can_be_repeated(vault, keyring):
     assert len(keyring.slots) == 2
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("afterwards", ["resumed", "cancelled"])
 def test_a_kill_at_any_moment_locks_nobody_out_and_strands_no_slot(vault, keyring, afterwards):
     vault.rotate()
