@@ -7,6 +7,7 @@ from time import monotonic
 import pytest
 
 from tablewatch import wiring
+from tablewatch.checks.suites import suite_run
 from tablewatch.credentials import from_variables
 from tablewatch.model.errors import Failure
 from tablewatch.notify.direct import DirectTopic
@@ -122,3 +123,15 @@ def test_a_table_that_would_outlast_the_run_costs_no_other_its_verdict(laptop, f
     late = {i.finding.key.table: i.finding.summary for i in entry.open}
     assert list(late) == ["main.endless"]
     assert "time limit" in late["main.endless"]
+
+
+def test_a_large_suite_is_checked_a_group_of_tables_at_a_time(
+    laptop, forty, statements, monkeypatch
+):
+    monkeypatch.setattr(suite_run, "TABLES_AT_ONCE", 15)
+    laptop.sql("INSERT INTO silver.t39 VALUES (-1, '2026-03-10 11:55')")
+    ran = laptop.check(SUITE)
+    failed = [(r["table_name"], r["check_type"]) for r in ran.results if r["status"] != "PASSED"]
+    assert (len(ran.results), failed) == (200, [("silver.t39", "range")])
+    tables = [set(re.findall(r'"(t\d+)"', sql)) for sql in statements if "UNION" in sql]
+    assert list(map(len, tables)) == [15, 15, 10]

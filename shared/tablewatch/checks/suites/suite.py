@@ -105,7 +105,8 @@ class Suite(Unit):
     def _observation(self, run: Run, spending: Spending) -> Observation:
         with self.resumed(run, run.id, spending) as suite_run:
             warehouse = suite_run.warehouse
-            suite_run.decide(Planner(warehouse, run.deadline, run.progress))
+            for checks in suite_run.groups():
+                suite_run.decide(Planner(warehouse, run.deadline, run.progress), checks)
         findings, removed = suite_run.conclude()
         catalog = self.catalog if warehouse.has_catalogs else None
         for finding in findings:

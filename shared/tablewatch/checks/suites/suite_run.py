@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 SELECTION = "tables"
 """The check type of an error about a name or glob that has no check to carry it."""
 
+TABLES_AT_ONCE = 1000
+"""A check holds its questions and answers until it has a verdict, so this bounds a run's memory."""
+
 
 class SuiteRun:
     """Reads the catalog when it is made. `connect` opens each connection that it needs."""
@@ -112,10 +115,18 @@ class SuiteRun:
         self._unread = [each for name in unread for each in by_table[name]]
         return self.checks
 
-    def decide(self, measure: Measure) -> None:
-        # Those that have waited longest go first, so that a budget does not starve the same ones.
-        in_turn = sorted(self.checks, key=lambda run: run.stored.start)
+    def decide(self, measure: Measure, checks: Iterable[CheckRun] | None = None) -> None:
+        """Takes all the checks, or only these, to their verdicts."""
+        in_turn = _in_turn(self.checks if checks is None else checks)
         finish(together(*(run.steps() for run in in_turn)), measure)
+
+    def groups(self) -> Iterable[list[CheckRun]]:
+        """The checks of `TABLES_AT_ONCE` tables at a time."""
+        places: dict[str, int] = {}
+        groups = defaultdict[int, list[CheckRun]](list)
+        for run in _in_turn(self.checks):
+            groups[places.setdefault(run.key.table, len(places)) // TABLES_AT_ONCE].append(run)
+        return groups.values()
 
     def selection_errors(self) -> list[Finding]:
         """About names and globs that select nothing, where no check reports it."""
@@ -199,6 +210,11 @@ class SuiteRun:
 
     def _target(self, table: Table, settings: TableSettings) -> Target:
         return Target(table, settings, self.warehouse, self.context, self._versions[table.sql])
+
+
+def _in_turn(checks: Iterable[CheckRun]) -> list[CheckRun]:
+    """Those that have waited longest go first, so that a budget does not starve the same ones."""
+    return sorted(checks, key=lambda run: run.stored.start)
 
 
 def _by_check(by_key: Mapping[Key, Any]) -> dict[Key, dict[str | None, Any]]:
