@@ -118,6 +118,14 @@ def test_a_daily_unit_neither_holds_it_open_nor_repeats_it(world):
     assert world.titles() == []
 
 
+def test_a_retry_is_not_put_off_by_an_outage_that_has_only_just_ended(world):
+    tick(world, "daily", unavailable())
+    tick(world, "frequent", minutes=10)
+    for later in (0, 0.5, 1, 30):
+        now = world.now + timedelta(seconds=later)
+        assert agenda(world.journal, "checks", Listing([Suite("daily")]), now).start
+
+
 def test_reminders_are_one_for_all_units(world):
     world.configure(TWO)
     for _ in range(14):

@@ -153,6 +153,9 @@ def ministack(folder):
         "GATEWAY_PORT": str(port),
         "MINISTACK_HOST": "127.0.0.1",
         "LAMBDA_EXECUTOR": "local",
+        # ministack unpacks the layers again for each invocation that overlaps another, which takes
+        # minutes for 50 of them. Under this quota a monitor has six runs going, in chains.
+        "LAMBDA_ACCOUNT_CONCURRENCY": "30",
         "IOT_MTLS_ENABLED": "0",
         "SFTP_ENABLED": "0",
         "DOCKER_HOST": f"unix://{folder}/none.sock",

@@ -134,6 +134,6 @@ def _due(
     again = head.time + timedelta(seconds=1) if head.retired else head.retry_at
     # Nor does one whose connection has come back.
     for end in (ends[outage] for outage in head.outages if outage in ends):
-        if head.time <= end < now:
+        if head.time <= end <= now - timedelta(seconds=1):
             again = end + timedelta(seconds=1)
     return again if again and again <= now else None
