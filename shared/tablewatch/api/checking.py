@@ -12,7 +12,8 @@ from tablewatch.api.session import Session
 from tablewatch.checks.suites import suite as suites
 from tablewatch.checks.suites.chosen import ChosenTables
 from tablewatch.config import nodes
-from tablewatch.model.errors import BadInput, Failure, nearest
+from tablewatch.config.table_globs import nearest_table
+from tablewatch.model.errors import BadInput, Failure
 from tablewatch.model.findings import Severity, Status
 from tablewatch.model.units import WHOLE_UNIT, Unit
 from tablewatch.model.words import some
@@ -146,7 +147,7 @@ def _run_some_tables(session: Session, units: list[Unit], globs: Sequence[str]) 
         return  # the tables may be in the suite that could not run
     known = [rule.pattern for suite in every for rule in suite.rules.rules]
     for glob in chosen.unmatched(result.table_name for result in session.results):
-        cause = f"`{glob}` matches no table that is checked{nearest(glob, known)}"
+        cause = f"`{glob}` matches no table that is checked{nearest_table(glob, known)}"
         if not session.results:
             raise BadInput(cause)
         session.on_trouble(Failure(cause), "tables")

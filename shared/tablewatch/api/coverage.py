@@ -8,7 +8,6 @@ from typing import Any
 
 from msgspec import Struct
 
-from tablewatch.checks.suites.chosen import ChosenTables
 from tablewatch.checks.suites.selection import Selection
 from tablewatch.checks.suites.suite import Suite
 from tablewatch.model.errors import Failure
@@ -34,7 +33,6 @@ def coverage(
     connection: Connection,
     units: Sequence[Suite | Watch],
     catalog: str | None,
-    chosen: ChosenTables,
 ) -> list[Covered]:
     """`units` use this connection. Without `catalog`, it lists the catalogs that they name."""
     suites, watches = (
@@ -75,7 +73,7 @@ def coverage(
                 watches[sql],
             )
             for sql, (name, table) in found.items()
-            if f"{table.schema}.{table.name}" in chosen and not warehouse.is_internal(table.name)
+            if not warehouse.is_internal(table.name)
         ]
 
 

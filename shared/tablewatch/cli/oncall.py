@@ -8,6 +8,7 @@ import click
 
 from tablewatch.cli.options import Options
 from tablewatch.config.matching import Match
+from tablewatch.config.table_globs import in_any_schema
 from tablewatch.model.errors import BadInput
 
 _MAX_NAME = 100
@@ -22,8 +23,9 @@ def matcher_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def match_of(matchers: Mapping[str, tuple[str, ...]]) -> Match:
+    given = {**matchers, "table": in_any_schema(matchers["table"])}
     try:
-        return Match(**{field: list(globs) for field, globs in matchers.items() if globs})
+        return Match(**{field: list(globs) for field, globs in given.items() if globs})
     except ValueError as error:
         raise BadInput(str(error)) from None
 

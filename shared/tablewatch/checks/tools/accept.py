@@ -13,6 +13,12 @@ from tablewatch.checks.engine.planner import Planner
 from tablewatch.checks.kinds.schema import Schema, fingerprint
 from tablewatch.checks.suites.suite import Acceptances, Suite
 from tablewatch.config.fields import fits
+from tablewatch.config.table_globs import (
+    first_unmatched,
+    hint_at_table,
+    in_any_schema,
+    nearest_table,
+)
 from tablewatch.model.errors import BadInput, nearest
 from tablewatch.model.findings import Key, Status
 from tablewatch.model.units import Run
@@ -36,7 +42,10 @@ class Choice:
 
     def takes(self, key: Key, incident_id: str) -> bool:
         by_id = not self.incidents or incident_id in self.incidents
-        return by_id and fits(key.check, self.kinds) and fits(key.table, self.tables)
+        return by_id and fits(key.check, self.kinds) and self.takes_table(key.table)
+
+    def takes_table(self, table: str) -> bool:
+        return fits(table, in_any_schema(self.tables))
 
 
 _Note = tuple[Key, str, str]
@@ -55,11 +64,11 @@ def accept(
         if refusals and (choice.incidents or not any(notes.values())):
             raise BadInput(refusals[0])
     else:
-        judged = {suite: _judged(suite, run, choice.tables) for suite, run in runs.items()}
+        judged = {suite: _judged(suite, run, choice) for suite, run in runs.items()}
         tables = {each.key.table for checks in judged.values() for each in checks}
-        if idle := next((g for g in choice.tables if not any(fits(t, [g]) for t in tables)), None):
-            cure = "to accept bad rows, give --check or --incident"
-            raise BadInput(f"`{idle}` matches no table with a `schema` check or segments; {cure}")
+        if idle := first_unmatched(choice.tables, tables):
+            cure = "; to accept bad rows, give --check or --incident" + nearest_table(idle, tables)
+            raise BadInput(f"`{idle}` matches no table with a `schema` check or segments{cure}")
         notes = {suite: list(_of_changes(judged[suite], runs[suite])) for suite in suites}
     for suite, some in notes.items():
         _record(suite, runs[suite], {key: token for key, token, _ in some})
@@ -77,6 +86,7 @@ def _require_open(choice: Choice, runs: list[Run]) -> None:
     if not any(choice.takes(key, id) for id, key in incidents.items()):
         kinds = {key.check for key in incidents.values()}
         hint = "" if kinds & {*choice.kinds} else nearest(next(iter(choice.kinds), ""), kinds)
+        hint = hint or hint_at_table(choice.tables, (key.table for key in incidents.values()))
         raise BadInput(f"no open incident matches that{hint}")
 
 
@@ -102,23 +112,23 @@ def _of_incidents(suite: Suite, run: Run, choice: Choice, refusals: list[str]) -
     return notes
 
 
-def _judged(suite: Suite, run: Run, tables: Sequence[str]) -> list[CheckRun]:
-    """The checks that may have a change to accept, as a run now would find them."""
+def _judged(suite: Suite, run: Run, choice: Choice) -> list[CheckRun]:
+    """The checks that may have a change to accept. Those of the chosen tables are run now."""
     with suite.resumed(run, "accept") as suite_run:
-        suite_run.checks = [
+        acceptable = [
             each
             for each in suite_run.checks
             if isinstance(each.check, Schema) or each.incidents.keys() - {None}
-            if fits(each.key.table, tables)
         ]
+        suite_run.checks = [each for each in acceptable if choice.takes_table(each.key.table)]
         for each in suite_run.checks:
             each.timing, each.acceptances = None, {}  # at any hour
         suite_run.decide(Planner(suite_run.warehouse))
-    return suite_run.checks
+    return acceptable
 
 
 def _of_changes(checks: list[CheckRun], run: Run) -> Iterator[_Note]:
-    for each in checks:
+    for each in (each for each in checks if each.has_judged):
         for finding in each.findings():
             key, check = finding.key, each.check
             if isinstance(check, Schema):

@@ -5,7 +5,7 @@ import click
 from tablewatch.cli.oncall import by_option, match_of, matcher_options, who
 from tablewatch.cli.options import Options, send_option, shared_options
 from tablewatch.cli.output import print_json, print_table
-from tablewatch.config.matching import Match
+from tablewatch.config.table_globs import hint_at_table
 from tablewatch.model.errors import BadInput, nearest
 from tablewatch.model.incidents import OUTAGE, Incident
 from tablewatch.model.log import Entry, UnitId
@@ -52,7 +52,7 @@ def command(
     journal = options.journal
     entries = filter(None, map(journal.latest_if_readable, journal.heads()))
     everything = [(entry, incident) for entry in entries for incident in entry.open]
-    chosen = _with_ids(everything, ids) if ids else _matching(everything, match_of(matchers))
+    chosen = _with_ids(everything, ids) if ids else _matching(everything, matchers)
     by = who(options, by)
     for unit, members in _by_record(chosen).items():
         incidents, entry = [incident for _, incident in members], members[0][0]
@@ -77,9 +77,11 @@ def _with_ids(everything: Open, ids: tuple[str, ...]) -> Open:
     return [(entry, i) for entry, i in everything if not wanted.isdisjoint((i.id, i.shared_id))]
 
 
-def _matching(everything: Open, match: Match) -> Open:
+def _matching(everything: Open, matchers: dict[str, tuple[str, ...]]) -> Open:
+    match = match_of(matchers)
     if not (found := [(e, i) for e, i in everything if matches(match, subject_of(e, i.finding))]):
-        raise BadInput("no open incident matches; `tablewatch status` lists them")
+        hint = hint_at_table(matchers["table"], (i.finding.key.table for _, i in everything))
+        raise BadInput(f"no open incident matches{hint or '; `tablewatch status` lists them'}")
     return found
 
 

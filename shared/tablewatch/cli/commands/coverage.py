@@ -9,6 +9,7 @@ from tablewatch.checks.suites.suite import Suite
 from tablewatch.cli import HEALTHY, NOT_EVALUATED, complain, note
 from tablewatch.cli.options import Options, files_argument, shared_options
 from tablewatch.cli.output import print_json, print_table
+from tablewatch.config.table_globs import nearest_table
 from tablewatch.model.errors import BadInput, Failure, nearest
 from tablewatch.model.words import count
 from tablewatch.warehouses.connections import Connection
@@ -34,12 +35,14 @@ def command(
     for each in connections:
         try:
             own = [unit for unit in units if unit.connection.name == each.name]
-            tables += coverage(each, own, catalog, chosen)
+            tables += coverage(each, own, catalog)
         except Failure as failure:
             complain(failure, each.name)
             errors.append({"connection": each.name, "error": failure.cause})
-    if not errors and (idle := chosen.unmatched(covered.table for covered in tables)):
-        raise BadInput(f"`{idle[0]}` matches no table")
+    names = {covered.table for covered in tables}
+    if not errors and (idle := chosen.unmatched(names)):
+        raise BadInput(f"`{idle[0]}` matches no table{nearest_table(idle[0], names)}")
+    tables = [covered for covered in tables if covered.table in chosen]
     tables.sort(key=lambda t: (t.monitored, t.connection, t.catalog or "", t.table))
     if options.as_json:
         print_json({"tables": tables, "errors": errors})

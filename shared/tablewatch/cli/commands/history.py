@@ -3,7 +3,7 @@ import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from types import SimpleNamespace
 
 import click
@@ -14,6 +14,7 @@ from tablewatch.cli import note
 from tablewatch.cli.options import Options, shared_options
 from tablewatch.cli.output import print_exactly, print_json, print_table
 from tablewatch.config.fields import fits
+from tablewatch.config.table_globs import first_unmatched, in_any_schema, nearest_table
 from tablewatch.model.cells import safe_cell
 from tablewatch.model.errors import BadInput
 from tablewatch.model.findings import Key, Status
@@ -32,7 +33,7 @@ def _end(text: str) -> datetime:
 
 @click.command("history")
 @click.option("--suite", "suites", multiple=True, metavar="GLOB")
-@click.option("--table", "tables", multiple=True, metavar="GLOB", help="A schema.table.")
+@click.option("--table", "tables", multiple=True, metavar="GLOB", help="Only these tables.")
 @click.option("--check", "checks", multiple=True, metavar="GLOB", help="A check type.")
 @click.option(
     "--status", "statuses", multiple=True, type=click.Choice(Status, case_sensitive=False)
@@ -59,11 +60,18 @@ def command(
     options.refuse_misspelt_state()
     heads = [commit for commit in options.journal.heads("checks") if fits(commit.unit.name, suites)]
 
+    globs, seen = in_any_schema(tables), set[str]()
+
     @cache
     def wanted(table: str, check: str, status: Status) -> bool:
-        return fits(table, tables) and fits(check, checks) and fits(status, statuses)
+        seen.add(table)
+        return fits(table, globs) and fits(check, checks) and fits(status, statuses)
 
     results = past_results(options.store, heads, start, end, wanted)
+    if first := list(islice(results, 1)):
+        results = chain(first, results)
+    elif seen and (idle := first_unmatched(tables, seen)):
+        note(f"`{idle}` matches no table with results{nearest_table(idle, seen)}")
     if options.as_json or form == "json":
         print_json({"results": list(islice(results, limit))})
     elif form == "csv":
@@ -76,7 +84,7 @@ def command(
             note("there are more; narrow the search or raise --limit")
     elif heads:
         span = "that span" if start else f"the 30 days before {'--to' if end else 'the last run'}"
-        note(f"no result matches in {span}; --table takes schema.table, and --check a check type")
+        note(f"no result matches in {span}" + "; --check takes a check type" * bool(checks))
     else:
         note(f"no {'such ' * bool(suites)}suite has run in {options.environment} yet")
 

@@ -4,14 +4,17 @@ import click
 import msgspec
 
 from tablewatch.api.options import instant
+from tablewatch.cli import note
 from tablewatch.cli.oncall import by_option, match_of, matcher_options, who
 from tablewatch.cli.options import Options, duration, shared_options
 from tablewatch.cli.output import print_json, print_table
 from tablewatch.config.fields import listed
+from tablewatch.config.table_globs import in_any_schema, nearest_table
 from tablewatch.model.errors import BadInput, nearest
+from tablewatch.model.lineage import split_relation
 from tablewatch.model.words import count, moment
 from tablewatch.oncall.silences import Silence, add_silence, stored_silences, unexpired_silences
-from tablewatch.oncall.subjects import matches, subject_of
+from tablewatch.oncall.subjects import TableNames, matches, subject_of
 
 _LONGEST = timedelta(days=366)
 
@@ -54,6 +57,24 @@ def add(
         raise BadInput("say what to silence, such as --table 'silver.*'; for all, --unit '*'")
     match, by = match_of(matchers), who(options, by)
     _show(options, [add_silence(options.store, match, reason, start, end, options.time, by)])
+    if matchers["table"]:
+        _note_unknown_tables(options, matchers["table"])
+
+
+def _note_unknown_tables(options: Options, globs: tuple[str, ...]) -> None:
+    """It is no error, since a silence may be for a table that is about to be made."""
+    journal = options.journal
+    heads = journal.heads()
+    relations = {name for lineage in journal.lineages(heads) for name in lineage.teams}
+    known = set[TableNames]()
+    for entry in filter(None, map(journal.latest_if_readable, heads)):
+        relations.update(filter(None, [entry.relation]))
+        known.update(subject_of(entry, incident.finding).table for incident in entry.open)
+    known.update(TableNames(split_relation(name)[1], name) for name in relations)
+    for glob in globs:
+        if not any(table.fit(in_any_schema([glob])) for table in known):
+            hint = nearest_table(glob, (table.reported for table in known))
+            note(f"`{glob}` matches no table that has been monitored so far{hint}")
 
 
 @command.command("list")
