@@ -37,9 +37,9 @@ class Feed:
     def load(self, day, **how):
         self.laptop.sql(self._load(day, **how))
 
-    def run(self, day, hour=6):
+    def run(self, day, hour=6, statuses=(0, 1)):
         self.last = self.laptop.check(now=MONDAY + day * DAY + hour * HOUR)
-        assert self.last.status in (0, 1), self.last.stdout + self.last.stderr
+        assert self.last.status in statuses, self.last.stdout + self.last.stderr
         return [message["title"].removeprefix("[DEV] ") for message in self.last.messages]
 
     def live(self, days, hours=(6,), **how):

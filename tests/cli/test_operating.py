@@ -159,8 +159,8 @@ def test_a_cause_that_fails_in_several_segments_is_named_once(laptop):
 
 def test_the_demo_as_json_leaves_the_users_store_alone(laptop):
     ran = laptop.run("demo")
-    assert ran.kinds[:7] == [*["failure"] * 4, "resolved", "resolved", "change"]
-    first = "".join(message["text"] for message in ran.messages[:2])
+    assert ran.kinds[:6] == [*["failure"] * 3, "resolved", "resolved", "change"]
+    first = ran.messages[0]["text"]
     assert "`amount` is about 100 times its usual size" in first
     assert "Tuesdays bring" in first
     assert (laptop.folder / ran.json["report"]).is_file()

@@ -128,3 +128,22 @@ def test_lineage_that_cannot_be_read_costs_only_the_hint(world):
     world.store.write_blob(blob, b"damaged")
     assert world.deliver() == {}
     assert world.take()[0].lines[0].notes == ()
+
+
+def test_only_what_fails_on_the_same_table_shares_a_message_with_volume(world):
+    world.run(failing("a", "volume"), failing("b", "volume"), failing("a"), failing("c"))
+    assert world.titles() == ["volume and row_count: 2 tables failing", "row_count: c failing"]
+
+
+def test_a_silence_on_one_check_of_a_shared_message_leaves_the_other(world):
+    world.silence(60, check="schema")
+    world.run(failing("a", "schema"), erring("a"))
+    assert world.titles() == ["a could not be checked"]
+    world.run(failing("a", "schema"), erring("a"), minutes=60)
+    assert world.titles() == ["schema: a failing, and 1 check could not be run, 1 new"]
+
+
+def test_a_recovery_that_says_its_table_has_more_open_is_the_only_message(world):
+    world.run(failing("a", segment="EU"), failing("a", segment="US"))
+    world.run(passing("a", segment="EU"), failing("a", segment="US"))
+    assert world.titles()[1:] == ["1 incident over in a, with others still open"]

@@ -109,3 +109,13 @@ def test_a_probe_pages_nobody_and_finds_a_bad_key(world, pagerduty):
     world.secrets["pager"] = "wrong"
     with pytest.raises(Unauthorized, match="routing key"):
         world.probe("pager")
+
+
+def test_one_cause_pages_once_even_while_an_older_alert_of_its_kind_is_open(world, pagerduty):
+    mild = {"severity": Severity.WARNING}
+    world.run(failing("a", "schema", **mild))
+    world.run(failing("b", "schema", **mild), erring("b"))
+    assert [alert["severity"] for alert in pagerduty.open.values()] == ["warning", "critical"]
+    world.run(passing("b", "schema"), failing("b"))
+    world.run(passing("a", "schema"), passing("b"))
+    assert pagerduty.open == {}

@@ -7,6 +7,7 @@ from hashlib import sha1
 
 from msgspec.structs import replace
 
+from tablewatch.incidents.sharing import shared_groups
 from tablewatch.model.findings import Ending, Finding, Key, Severity, Status
 from tablewatch.model.incidents import REPLACED, Closure, Incident, StateChange
 
@@ -34,6 +35,8 @@ class IncidentUpdate:
         self.closed: list[Closure] = []
         self._rules = defaultdict[tuple[str, str], set[str]](set)
         """The names of the checks that gave findings, by table and kind."""
+        self._news: list[Key] = []
+        """The incidents that began to fail or to be errors, or that fail in a new part."""
         self._unit = unit
         self._number = number
         self._time = time
@@ -69,7 +72,17 @@ class IncidentUpdate:
                 is_replaced = names and key.name not in names
                 self._close(key, Ending.REMOVED, REPLACED if is_replaced else "no longer monitored")
 
+    def share_messages(self) -> None:
+        """Call it after all findings have been applied."""
+        news = (self.open[key].finding for key in self._news if key in self.open)
+        for key, group in shared_groups(news).items():
+            incident = self.open[key]
+            self.open[key] = replace(
+                incident, finding=replace(incident.finding, shared_group=group)
+            )
+
     def _new(self, finding: Finding) -> Incident:
+        self._news.append(finding.key)
         return Incident(
             id=sha1(repr((self._unit, self._number, *finding.key)).encode()).hexdigest()[:16],
             opened_at=finding.time or self._time,
@@ -83,6 +96,10 @@ class IncidentUpdate:
 
     def _continued(self, incident: Incident, finding: Finding) -> Incident:
         beneath = _failure(incident) if finding.status is Status.ERROR else None
+        earlier = (f for f in (incident.finding, incident.beneath) if f)
+        alike = next((f for f in earlier if f.status is finding.status), None)
+        if alike and alike.shared_group:
+            finding = replace(finding, shared_group=alike.shared_group)
         critical_at = self._critical_at(finding) or incident.critical_at
         if finding.has_two_levels and critical_at and self._time - critical_at < _STAYS_CRITICAL:
             finding = replace(finding, severity=Severity.CRITICAL)
@@ -101,6 +118,8 @@ class IncidentUpdate:
             later.worsened_in = self._number
         if not {*finding.parts} <= {*(_failure(incident) or before).parts}:
             later.grew_in = self._number
+        if not alike or later.grew_in == self._number:
+            self._news.append(finding.key)
         return later
 
     def _critical_at(self, finding: Finding) -> datetime | None:

@@ -8,6 +8,9 @@ from msgspec import Struct
 
 from tablewatch.model.errors import Failure, Postponed
 
+ERRORS = "errors"
+"""The group of the findings that could not be evaluated."""
+
 
 class Status(StrEnum):
     PASSED = "PASSED"
@@ -66,6 +69,8 @@ class Finding(Struct, kw_only=True, omit_defaults=True):
     """Titles the failure's message; the check type stands in for it."""
     group: str = ""
     """Failures of one group share a message; the check type stands in for it."""
+    shared_group: str = ""
+    """Takes the place of its group when it began together with other checks of its table."""
     noun: str = "table"
     """What `key.table` names."""
     parts: tuple[str, ...] = ()
@@ -98,6 +103,11 @@ class Finding(Struct, kw_only=True, omit_defaults=True):
     @property
     def failing(self) -> bool:
         return self.status in (Status.FAILED, Status.ERROR)
+
+    @property
+    def message_group(self) -> str:
+        usual = ERRORS if self.status is Status.ERROR else self.group or self.key.check
+        return self.shared_group or usual
 
 
 def unknown(key: Key, failure: Failure, severity: Severity, owner: Owner) -> Finding:

@@ -5,11 +5,10 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from tablewatch.model.findings import Ending, Finding, Status
+from tablewatch.model.findings import Ending, Finding
 
 REPLACED = "this rule was edited or removed, and another of its kind checks the table"
 """The summary of a closure that must not read as if the table were no longer monitored."""
-ERRORS = "errors"
 OUTAGE = "connection"
 """The check type of the incident that stands for a connection being down."""
 LAPSES_AFTER = timedelta(days=14)
@@ -62,8 +61,7 @@ class Incident(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def group(self) -> str:
-        finding = self.finding
-        return ERRORS if finding.status is Status.ERROR else finding.group or finding.key.check
+        return self.finding.message_group
 
 
 class Closure(Struct, kw_only=True):

@@ -173,6 +173,7 @@ class Attempt:
         )
         judged = [(finding, update.apply(finding)) for finding in observation.findings]
         update.remove(observation.removed)
+        update.share_messages()
         entry = Entry(
             unit=unit.id,
             number=number,

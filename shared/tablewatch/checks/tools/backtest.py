@@ -67,6 +67,7 @@ def backtest(
             )
             judged = [(finding, update.apply(finding)) for finding in findings]
             update.remove(removed)
+            update.share_messages()
             incidents, streaks = update.open, update.streaks
             entry = Entry(
                 unit=unit,

@@ -11,8 +11,8 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from tablewatch.model.findings import Ending, Finding, Key, Owner, Severity, Status
-from tablewatch.model.incidents import ERRORS, Closure, Incident
+from tablewatch.model.findings import ERRORS, Ending, Finding, Key, Owner, Severity, Status
+from tablewatch.model.incidents import Closure, Incident
 from tablewatch.model.log import Entry
 from tablewatch.notify.channel import PagerTarget, Posted
 from tablewatch.notify.delivering.reminders import wait_before_reminder
@@ -32,7 +32,7 @@ class Reason(Enum):
     """Incidents opened and closed while the destination was out of reach."""
     NEWS = auto()
     SHRUNK = auto()
-    """Some incidents of a group have ended, and the others are still open."""
+    """Some tables have left a group, and the others are still failing."""
     LINGERING = auto()
     """Some incidents of a group have stopped growing, so their reminders stop."""
     REMINDER = auto()
@@ -71,13 +71,15 @@ class SentIncident(Struct, array_like=True, gc=False):
     seen_in: int
     has_lingered: bool = False
     relapses: int = 0
+    is_shared_error: bool = False
+    """Whether it is an error that shared its message with a failure."""
 
     @classmethod
     def of(cls, incident: Incident) -> "SentIncident":
         found, beneath = incident.finding, incident.beneath
         return cls(
             incident.group,
-            (beneath.group or beneath.key.check) if beneath else None,
+            beneath.message_group if beneath else None,
             found.severity,
             found.parts,
             found.key,
@@ -87,11 +89,12 @@ class SentIncident(Struct, array_like=True, gc=False):
             incident.seen_in,
             incident.has_lingered,
             incident.relapses,
+            bool(found.shared_group) and found.status is Status.ERROR,
         )
 
     @property
     def status(self) -> Status:
-        return Status.ERROR if self.group == ERRORS else Status.FAILED
+        return Status.ERROR if self.group == ERRORS or self.is_shared_error else Status.FAILED
 
     def closure(self, incident_id: str, entry: Entry) -> Closure:
         """Stands in for the real closure, when that was in an entry that is no longer queued."""
@@ -198,7 +201,10 @@ class DeliveryState(Struct, omit_defaults=True):
         """
         missed = [c for c in entry.closed if self._missed(c, wanted)]
         closed = self._closures(entry)
-        shrunk = {self.told[closure.incident.id].group for closure in closed}
+        # A recovery says so itself if its table has more that is open.
+        remaining = {(i.group, i.finding.key.table) for i in entry.open if i.id in wanted}
+        gone = (self.told[closure.incident.id] for closure in closed)
+        shrunk = {told.group for told in gone if (told.group, told.key.table) not in remaining}
         groups = defaultdict(list)
         for incident in entry.open:
             if incident.id in wanted:
@@ -259,8 +265,10 @@ class DeliveryState(Struct, omit_defaults=True):
 
     def assume_paged(self, incidents: list[Incident], destination: str, pager: PagerTarget) -> None:
         """Each may have been sent as a failure or as an error, so both alerts may be open."""
-        for finding in (incident.beneath or incident.finding for incident in incidents):
-            for group in (finding.group or finding.key.check, ERRORS):
+        for incident in incidents:
+            finding = incident.beneath or incident.finding
+            usual = finding.group or finding.key.check
+            for group in dict.fromkeys([usual, finding.message_group, incident.group, ERRORS]):
                 self.open_alert(group, destination, pager)
 
     def begin_send(self, entry: Entry, message: DueMessage) -> bool:

@@ -107,4 +107,4 @@ def ended_label(group: str, entry: Entry) -> str:
 
 def _groups(closure: Closure) -> tuple[str, str | None]:
     hidden = closure.incident.beneath
-    return closure.incident.group, (hidden.group or hidden.key.check) if hidden else None
+    return closure.incident.group, hidden.message_group if hidden else None

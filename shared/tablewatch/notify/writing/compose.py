@@ -9,9 +9,10 @@ from hashlib import sha1
 from itertools import islice
 from typing import Any
 
+from tablewatch.incidents.sharing import LEADING_CHECKS
 from tablewatch.model.changes import Change, ChangeSet
-from tablewatch.model.findings import Ending, Finding, Owner, Severity
-from tablewatch.model.incidents import ERRORS, Incident
+from tablewatch.model.findings import Ending, Finding, Owner, Severity, Status
+from tablewatch.model.incidents import Incident
 from tablewatch.model.log import NOUNS, Entry, monitor_named
 from tablewatch.model.words import count, moment, one_line, some, tally
 from tablewatch.notify.delivering.state import DueMessage, Reason
@@ -51,18 +52,23 @@ class Composer:
             return self._closures(due, threads)
         wording, news = Wording(self.audience), {incident.id for incident in due.news}
         members = due.news + [incident for incident in due.members if incident.id not in news]
+        if members[0].finding.shared_group:  # a table's likely cause comes before its effects
+            members.sort(key=lambda i: (i.id not in news, i.finding.key.table, _rank(i.finding)))
         findings = [incident.finding for incident in members]
+        failed = [incident for incident in members if incident.finding.status is Status.FAILED]
+        errors = [incident for incident in members if incident.finding.status is not Status.FAILED]
         still = "" if news else "still "
         hints = {incident.id: self.hints(incident) for incident in members[:_MAX_HINTED]}
-        if due.group == ERRORS:
-            kind, title = Kind.ERROR, f"{_subjects(findings)} {still}could not be checked"
-            lines = wording.errors(members, hints)
-            total = len(lines)
+        if failed:
+            failures = [incident.finding for incident in failed]
+            kind = Kind.FAILURE
+            title = f"{_headline(failures)}: {_subjects(failures)} {still}failing"
+            title += f", and {count(len(errors), 'check')} could not be run" * bool(errors)
         else:
-            headline = findings[0].headline or findings[0].key.check
-            kind, title = Kind.FAILURE, f"{headline}: {_subjects(findings)} {still}failing"
-            number, total = self.entry.number, len(members)
-            lines = [wording.failure(i, i.opened_in < number, hints) for i in members[:MAX_LINES]]
+            kind, title = Kind.ERROR, f"{_subjects(findings)} {still}could not be checked"
+        number, about_errors = self.entry.number, wording.errors(errors, hints)
+        lines = [wording.failure(i, i.opened_in < number, hints) for i in failed[:MAX_LINES]]
+        lines, total = lines + about_errors, len(failed) + len(about_errors)
         if due.reason is Reason.REMINDER:
             title += ", a reminder"
         elif due.reason is Reason.LINGERING:
@@ -226,6 +232,20 @@ class Composer:
         each = (_bare(h) for some in dict.fromkeys(handles) for h in re.split(r",|\s(?=@)", some))
         named = {handle.lower(): handle for handle in each}
         return [Mention(name, ids.get(key)) for key, name in named.items() if key][:_MAX_MENTIONS]
+
+
+def _rank(finding: Finding) -> int:
+    check = finding.key.check
+    return LEADING_CHECKS.index(check) if check in LEADING_CHECKS else len(LEADING_CHECKS)
+
+
+def _headline(failures: Sequence[Finding]) -> str:
+    """Such as "Unusual volume and drift in the data", where checks share a message."""
+    named = sorted(failures, key=_rank) if failures[0].shared_group else failures[:1]
+    first, *others = dict.fromkeys(finding.headline or finding.key.check for finding in named)
+    if len(others) > 1:
+        return f"{first} and {len(others)} other kinds of check"
+    return " and ".join([first, *(other[:1].lower() + other[1:] for other in others)])
 
 
 def _how_many_new(news: Sequence[Incident], members: Sequence[Incident]) -> str:
