@@ -124,3 +124,26 @@ def test_a_large_whole_table_and_a_few_bad_rows_are_not_searched(laptop, rows, b
     ran = laptop.check("tables: {silver.sales: {checks: [expression: amount > 0]}}")
     result = ran.result("expression")
     assert (result["metric_value"], "`region`" in result["details"]["summary"]) == (bad, is_named)
+
+
+@pytest.mark.parametrize(
+    ("spoilt", "words"),
+    [
+        (lambda day: {"amount": f"amount * {1 + day % 3 * 6}"}, "the size of `amount`"),
+        (
+            lambda day: {"email": f"CASE WHEN id % 10 >= {day % 3 * 3} THEN email END"},
+            "the nulls in `email`",
+        ),
+    ],
+)
+def test_it_says_when_a_range_is_too_wide_to_catch_anything(laptop, spoilt, words):
+    feed = Feed(laptop, past_days=1).suite(SUITE)
+    for day in range(14):
+        feed.load(day, **spoilt(day))
+    assert feed.run(13) == []
+    assert feed.summary("drift").endswith(f"rows; too varied for a fault to be noticed: {words}")
+
+
+def test_steady_columns_are_not_called_too_varied(laptop):
+    feed, _ = learnt(laptop)
+    assert feed.summary("drift").endswith(" rows")

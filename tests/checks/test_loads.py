@@ -266,3 +266,26 @@ def test_a_backfill_is_named_and_its_query_reaches_the_old_days(laptop, time, co
     )
     query = re.search("SELECT.*", feed.last.messages[0]["text"])[0]
     assert f"{laptop.sql(query)[-1][1]:,}" == found[1]
+
+
+@pytest.mark.parametrize(
+    ("time", "kept", "options", "severity"),
+    [
+        ("load time", 0, "", "CRITICAL"),
+        ("date", 0, "", "CRITICAL"),
+        ("none", 0, "", "CRITICAL"),
+        ("load time", 5, "", "WARNING"),
+        ("load time", 0, "severity: WARNING", "WARNING"),
+    ],
+)
+def test_an_emptied_table_is_critical_unless_a_severity_is_set(
+    laptop, time, kept, options, severity
+):
+    feed = Feed(laptop, time).suite(
+        f"tables: {{silver.sales: {{checks: [volume: {{{options}}}]}}}}"
+    )
+    feed.run(-1, hour=23)
+    feed.live([0], hours=(3, 6))
+    laptop.sql(f"DELETE FROM silver.sales WHERE rowid >= {kept}")
+    assert feed.run(0, hour=9) == [ODD]
+    assert f"Severity: {severity}" in feed.last.messages[0]["text"]

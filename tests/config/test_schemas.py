@@ -27,3 +27,24 @@ def test_an_inherited_or_renamed_key_has_its_fields_description():
     (email,) = (d["properties"] for d in destinations["anyOf"] if "smtp" in d["properties"])
     assert email["from"]["description"].startswith("The sender")
     assert email["rows"]["description"].startswith("Whether it may be shown")
+
+
+@pytest.mark.parametrize(
+    ("kind", "refused"),
+    [
+        *((kind, {"by", "critical", "whole_table"}) for kind in ("volume", "cadence", "drift")),
+        ("schema", {"by", "critical", "where"}),
+        ("not_null", set()),
+    ],
+)
+def test_editors_and_errors_offer_only_the_options_that_a_kind_takes(laptop, kind, refused):
+    table = SCHEMAS["suite"]()["properties"]["tables"]["additionalProperties"]
+    checks = table["properties"]["checks"]["items"]["anyOf"]
+    (offered,) = (check["properties"] for check in checks if check.get("required") == [kind])
+    error = laptop.check(f"tables: {{silver.t: {{checks: [{kind}: {{zzz: 1}}]}}}}").stderr
+    hinted = error.partition("choose from ")[2].strip().split(", ")
+    for keys in (offered, hinted):
+        assert {"by", "critical", "where", "whole_table"} - set(keys) == refused
+    for option in refused:
+        ran = laptop.check(f"tables: {{silver.t: {{checks: [{kind}: {{{option}: true}}]}}}}")
+        assert f"takes no `{option}`" in ran.stderr

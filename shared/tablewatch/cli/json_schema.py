@@ -71,6 +71,7 @@ class _AsYaml(GenerateJsonSchema):
         for name, key in zip(section.model_fields, section.config_keys(), strict=True):
             if name in texts:
                 generated["properties"][key]["description"] = texts[name]
+        generated["properties"] = {k: generated["properties"][k] for k in section.offered_keys()}
         # A class's own name and docstring are written for programmers.
         return {k: v for k, v in generated.items() if k not in ("title", "description")}
 

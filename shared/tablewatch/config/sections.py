@@ -45,6 +45,11 @@ class Section(Validated):
         return [str(field.validation_alias or name) for name, field in cls.model_fields.items()]
 
     @classmethod
+    def offered_keys(cls) -> list[str]:
+        """Those that hints and the JSON Schema show. A class may inherit keys that it refuses."""
+        return cls.config_keys()
+
+    @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         schema = handler(source)
         model: Any = handler.resolve_ref_schema(schema)
@@ -54,7 +59,7 @@ class Section(Validated):
         if model["schema"]["type"] == "model-fields":
             for field in model["schema"]["fields"].values():
                 field["schema"] = reading_nodes(field["schema"])
-            model["schema"] = _before(_known_entries(cls.config_keys()), model["schema"])
+            model["schema"] = _before(_known_entries(cls), model["schema"])
         return schema
 
 
@@ -136,14 +141,14 @@ def _entries(node: Node) -> dict[str, Node]:
     return node.value or {}
 
 
-def _known_entries(keys: list[str]) -> _Read:
+def _known_entries(section: type[Section]) -> _Read:
     """pydantic would refuse an unknown key too, but without naming the nearest known one."""
-    known = frozenset(keys)
+    known = frozenset(section.config_keys())
 
     def read(node: Node) -> dict[str, Node]:
         if not known.issuperset(entries := _entries(node)):
             key = next(key for key in entries if key not in known)
-            raise _unknown_key(entries[key], key, keys)
+            raise _unknown_key(entries[key], key, section.offered_keys())
         return entries
 
     return read

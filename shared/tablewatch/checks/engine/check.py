@@ -40,7 +40,7 @@ class Verdict(Struct, gc=False):
     private: tuple[str, ...] = ()
     lingering: bool = False
     is_critical: bool = False
-    """Whether it fails at the check's `critical` level."""
+    """Whether it fails at the check's `critical` level, or as badly as an emptied table does."""
     ending: Ending | None = None
     """How the open incident ends, if not by recovering. With a failure, a new one then opens."""
 
@@ -81,12 +81,22 @@ class Check(Timing):
     max_segments: Annotated[int, Field(ge=1, le=1000)] = 50
     """The most values that `by` may have."""
 
+    @classmethod
+    def refused_options(cls) -> dict[str, str]:
+        """The common options that this kind does not take, each with the end of its error."""
+        refused = {} if cls.has_segments else {"by": ""}
+        return refused | ({} if cls.limits else {"critical": "; set its `severity`"})
+
+    @classmethod
+    def offered_keys(cls) -> list[str]:
+        useless = {*cls.refused_options(), *([] if cls.has_segments else ["max_segments"])}
+        return [key for key in cls.config_keys() if key not in useless]
+
     @model_validator(mode="after")
     def _check_options(self) -> Self:
-        if self.by and not self.has_segments:
-            raise ValueError("this kind of check takes no `by`")
-        if self.critical and not self.limits:
-            raise ValueError("this kind of check takes no `critical`; set its `severity`")
+        for option, advice in self.refused_options().items():
+            if getattr(self, option):
+                raise ValueError(f"this kind of check takes no `{option}`{advice}")
         if self.critical_level and self.severity is Severity.CRITICAL:
             raise ValueError("with `critical`, its own limits give a WARNING; take out `severity`")
         self.require_valid()
@@ -116,7 +126,8 @@ class Check(Timing):
     def severity_of(self, verdict: Verdict | None) -> Severity:
         """None is for an error, which may hide a critical failure."""
         if not self.critical:
-            return self.severity or self.usual_severity
+            is_critical = verdict and verdict.is_critical
+            return self.severity or (Severity.CRITICAL if is_critical else self.usual_severity)
         return Severity.CRITICAL if not verdict or verdict.is_critical else Severity.WARNING
 
     def narrowed(self, target: Target) -> Target:

@@ -1,4 +1,4 @@
-from math import exp
+from math import exp, log
 from typing import Literal
 
 from msgspec import Struct
@@ -26,6 +26,8 @@ from tablewatch.warehouses.catalog import Column, Kind
 
 _TO_RECOVER = 0.6
 """A failing statistic must come this much closer than it had to go, so that it does not flap."""
+_GROSS_CHANGE = log(100)
+"""As when cents are taken for dollars."""
 
 
 class Judged(Struct, array_like=True):
@@ -34,6 +36,8 @@ class Judged(Struct, array_like=True):
     is_whole_table: bool
     faults: dict[str, str]
     """What is wrong in words, by statistic and column."""
+    too_varied: list[str] = []
+    """In words, the statistics whose ranges are so wide that even a gross fault would pass."""
 
 
 class DriftState(BatchState):
@@ -101,7 +105,7 @@ class Drift(LoadCheck):
         ranges.turn_to(batch.minute // minutes.DAY)
         readings = profile.readings(batch.sums, state.categories)
         is_judged = level.offsets or not batch.is_repeat or (batch.is_whole_table and not latest)
-        faults, offsets, is_known = {}, {}, False
+        faults, offsets, too_varied, is_known = {}, {}, [], False
         for name, reading in readings.items() if is_judged else ():
             if not (usual := ranges.usual(name, reading)):
                 continue
@@ -114,6 +118,8 @@ class Drift(LoadCheck):
             is_known, margin = True, WIDTHS[self.sensitivity]
             if usual.least >= 1 and named(name)[0] in (Statistic.NULLS, Statistic.ZEROS):
                 continue  # a column that was never used has come into use
+            if words := _why_too_varied(name, usual, margin):
+                too_varied.append(words)
             if not usual.holds(
                 reading.value, margin * (_TO_RECOVER if name in level.offsets else 1)
             ):
@@ -126,7 +132,20 @@ class Drift(LoadCheck):
             if batch.is_whole_table or not batch.is_repeat:
                 ranges.add(readings)
         if is_known:
-            state.latest = Judged(batch.sums["rows"], batch.rows, batch.is_whole_table, faults)
+            rows = batch.sums["rows"]
+            state.latest = Judged(rows, batch.rows, batch.is_whole_table, faults, too_varied)
+
+
+def _why_too_varied(name: str, usual: Usual, width: float) -> str | None:
+    """Names the statistic if its range lets through the worst that could happen either way."""
+    statistic, column = named(name)
+    if statistic is Statistic.SIZE:
+        words, worst = "the size of", (usual.middle - _GROSS_CHANGE, usual.middle + _GROSS_CHANGE)
+    elif statistic in (Statistic.NULLS, Statistic.ZEROS):
+        words, worst = f"the {statistic} in", (0, 1)
+    else:
+        return None
+    return f"{words} `{column}`" if all(usual.holds(value, width) for value in worst) else None
 
 
 def _worst_of_each_column(faults: dict[str, str]) -> dict[str, str]:
@@ -144,6 +163,8 @@ def _verdict(latest: Judged, columns: int) -> Verdict:
     summary = f"{count(columns, 'column')} as usual in {rows}"
     if worst:
         summary = f"in {rows}, {some([latest.faults[name] for name in worst.values()], 5, '; ')}"
+    elif latest.too_varied:
+        summary += f"; too varied for a fault to be noticed: {some(latest.too_varied, 3)}"
     details = {"columns": list(worst), "row_count": int(latest.rows)}
     return Verdict(passed(not worst), summary, len(worst), 0, details, tuple(worst))
 

@@ -50,11 +50,13 @@ class Schema(Check):
     exact_types: bool = False
     """Whether a type such as `integer` is the engine's own of that name, rather than a family."""
 
+    @classmethod
+    def refused_options(cls) -> dict[str, str]:
+        return super().refused_options() | {"where": ""}
+
     def require_valid(self) -> None:
         if self.columns is not None and not self.columns:
             raise ValueError("`columns` must name at least one column")
-        if self.where:
-            raise ValueError("this kind of check takes no `where`")
 
     @property
     def _is_declared(self) -> bool:

@@ -43,6 +43,7 @@ class Volume(LoadCheck):
             if state.level.conclude(run, None, verdict):
                 sizing.let_be()
                 return verdict
+            verdict.is_critical = latest.unit is Unit.TABLE and not latest.rows
             backdated = _backdated_rows(state, latest)
             verdict.notes = (loads.rows_by_day_sql(all_days=bool(backdated)),)
             if backdated:

@@ -1,10 +1,9 @@
 """A check that thinks in loads."""
 
 from datetime import date, timedelta
-from typing import Self, TypeVar
+from typing import TypeVar
 
 from msgspec import field
-from pydantic import model_validator
 
 from tablewatch.checks.engine.check import Check, Verdict, Verdicts
 from tablewatch.checks.engine.check_run import CheckRun
@@ -34,11 +33,9 @@ class LoadCheck(Check):
     follows_holidays = True
     observes_when_inactive = True
 
-    @model_validator(mode="after")
-    def _refuse_whole_table(self) -> Self:
-        if self.whole_table:
-            raise ValueError("this kind of check takes no `whole_table`; set `time_column: null`")
-        return self
+    @classmethod
+    def refused_options(cls) -> dict[str, str]:
+        return super().refused_options() | {"whole_table": "; set `time_column: null`"}
 
     @property
     def needs_state(self) -> bool:
