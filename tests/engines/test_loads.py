@@ -40,6 +40,15 @@ def test_a_tables_own_past_shows_late_odd_and_drifting_loads(site, engine):
         assert engine.sql(next(n for n in message["text"].split("\n") if "SELECT" in n).strip())
 
 
+def test_a_load_that_was_written_twice_is_named(site, engine):
+    columns = {"amount": "decimal", "country": "text", "loaded_at": "timestamptz"}
+    days = [(day, NOW - timedelta(days=day, hours=9)) for day in [*range(16), 0]]
+    rows = [(100 * day + n, "DE", at) for day, at in days for n in range(20)]
+    engine.create("silver.sales", columns, rows)
+    found = summaries(site.check(json.dumps(SUITE | {"tables": {}})))
+    assert found["volume"].endswith("written twice, as 20 rows repeat another")
+
+
 def test_a_table_without_a_time_column_is_followed_by_its_totals(site, engine):
     engine.create("silver.sales", COLUMNS)
     load(engine, COLUMNS, 0, copies=3)

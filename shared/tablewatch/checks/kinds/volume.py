@@ -7,7 +7,8 @@ from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.concentration import Fault, add_concentration
 from tablewatch.checks.engine.levels import WIDTHS
 from tablewatch.checks.engine.scans import Steps
-from tablewatch.checks.learning.minutes import DAY, HOUR, WEEKDAYS, instant_of, reading_of, weekday
+from tablewatch.checks.learning.minutes import WEEKDAYS, instant_of, reading_of, weekday
+from tablewatch.checks.loads.duplicates import look_for_duplicates
 from tablewatch.checks.loads.load_check import LATER_LOAD, LoadCheck, current_state, learning
 from tablewatch.checks.loads.observing import Loads
 from tablewatch.checks.loads.sizing import Comparison, Sizing, Unit, VolumeState
@@ -34,6 +35,7 @@ class Volume(LoadCheck):
         sizing = Sizing(run, loads, state, WIDTHS[self.sensitivity])
         if loads.is_unconfirmed and sizing.would_fail():
             yield from loads.confirm()
+        yield from look_for_duplicates(run, loads, state, sizing)
         before = state.latest
         sizing.judge()
         if not (latest := state.latest):
@@ -49,7 +51,7 @@ class Volume(LoadCheck):
             if backdated:
                 column = state.search.column
                 verdict.summary += f"; {backdated:,} have an old `{column}`, as in a backfill"
-            else:
+            elif not latest.copies:
                 yield from add_concentration(run, None, verdict, lambda: _fault(run, loads, latest))
         elif before and not before.holds and Unit.TABLE not in (before.unit, latest.unit):
             verdict.summary += LATER_LOAD * (latest.start > before.start and not latest.makes_up)
@@ -87,6 +89,10 @@ def _verdict(run: CheckRun, latest: Comparison) -> Verdict:
         Unit.HOUR: f"{found} from {hour}; that hour of {days} brings {usual}",
         Unit.TABLE: f"the table has {found}; it usually has {usual}",
     }[unit]
+    if latest.copies:
+        summary += (
+            f"; it seems to have been written twice, as {latest.copies:,} rows repeat another"
+        )
     if latest.holds and rows > size.most * 1.5 and unit is not Unit.TABLE and latest.makes_up:
         summary += ", and it makes up for rows that were missing"
     if latest.holds and size.low < size.expected / 4:
@@ -110,13 +116,7 @@ def _fault(run: CheckRun, loads: Loads, latest: Comparison) -> Fault | None:
     target, time = run.target, loads.time
     if not time or latest.unit is Unit.TABLE:
         return None
-    start, end = (
-        instant_of(minute, target.local_zone)
-        for minute in (latest.start, latest.start + (HOUR if latest.unit is Unit.HOUR else DAY))
-    )
-    if loads.state.moved_at is not None:  # its rows carry earlier times than that of their load
-        end = time.instant(loads.state.cursor) + timedelta(hours=1)
-        start = end - timedelta(days=1 - time.is_date)
+    start, end = loads.times_of_rows(latest.start, latest.length)
     now, before = (
         target.rows(time.period(time.interval(start - back, end - back)))
         for back in (timedelta(), timedelta(days=7))

@@ -1,7 +1,7 @@
 """Keeps a table's `LoadLog` up to date, from its row count or its time column."""
 
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 from statistics import median
 
@@ -13,7 +13,7 @@ from tablewatch.checks.engine.scans import ROWS, Question, Steps, ask, float_sum
 from tablewatch.checks.engine.statements import from_clause
 from tablewatch.checks.engine.target import LARGE_TABLE, SMALL_TABLE
 from tablewatch.checks.learning.habit import Habit, find_habit
-from tablewatch.checks.learning.minutes import DAY, HOUR, minute_of, period_of
+from tablewatch.checks.learning.minutes import DAY, HOUR, instant_of, minute_of, period_of
 from tablewatch.checks.loads.load_check import LoadCheckState, date_of, may_read_past, minute_now
 from tablewatch.checks.loads.log import LoadLog
 from tablewatch.checks.loads.time_search import (
@@ -137,6 +137,16 @@ class Loads:
     def exclude(self, start: int, end: int) -> None:
         kept = [span for span in self.state.excluded if span[1] > self.now - 90 * DAY]
         self.state.excluded = [*kept, (start, end)]
+
+    def times_of_rows(self, start: int, length: int) -> tuple[datetime, datetime]:
+        """The span of the time column that holds the latest load, which came in those minutes."""
+        assert self.time
+        if self.state.moved_at is None:
+            zone = self._target.local_zone
+            return instant_of(start, zone), instant_of(start + length, zone)
+        # Its rows carry earlier times than that of their load.
+        end = self.time.instant(self.state.cursor) + timedelta(hours=1)
+        return end - timedelta(days=1 - self.time.is_date), end
 
     def rows_by_day_sql(self, all_days: bool = False) -> str:
         """For a person to look further."""

@@ -46,14 +46,31 @@ class Comparison(Struct, array_like=True):
     rows: float
     size: Size
     makes_up: bool = False
+    copies: int = 0
+    """How many of its rows repeat another, if it seems to have been written twice."""
 
     @property
     def holds(self) -> bool:
-        return self.size.low <= self.rows <= self.size.high
+        return self.size.low <= self.rows <= self.size.high and not self.copies
+
+    @property
+    def length(self) -> int:
+        return HOUR if self.unit is Unit.HOUR else DAY
 
     @property
     def offset(self) -> float:
         return log(max(self.rows, 0.5) / max(self.size.expected, 0.5))
+
+
+class Duplicates(Struct, array_like=True):
+    """What a search for repeated rows found in one load, so that it is not read again."""
+
+    start: int
+    logged: float
+    counted: int
+    """Its rows by the log, and by the search."""
+    copies: int
+    """How many of them repeat another. Zero unless it seems to have been written twice."""
 
 
 class VolumeState(ObservedState):
@@ -69,6 +86,7 @@ class VolumeState(ObservedState):
     """The table's size at the end of each day on which it changed."""
     usual: tuple[str, Sizes | None] | None = None
     """What was last learnt, and for which day."""
+    duplicates: Duplicates | None = None
 
 
 class Sizing:
@@ -78,6 +96,11 @@ class Sizing:
     def would_fail(self) -> bool:
         is_new = self._state.failing_since is None
         return is_new and not all(each.holds for each in self._comparisons(is_final=False))
+
+    def unjudged_load(self) -> Comparison | None:
+        """The latest load or hour, if `judge` is about to compare it."""
+        last = [None, *self._comparisons(is_final=False)][-1]
+        return last if last and last.unit is not Unit.TABLE else None
 
     def judge(self) -> None:
         """Updates `state.latest`. It stops at a new failure, which a later load would hide."""
@@ -101,7 +124,8 @@ class Sizing:
             state.totals, state.level.let_be = {}, {}
         size = state.latest.size
         state.latest.size = size._replace(low=min(size.low, state.latest.rows), high=inf)
-        state.failing_since, state.usual = None, None
+        state.latest.copies = 0
+        state.failing_since, state.usual, state.duplicates = None, None, None
         state.judged = max(
             self._loads.now, state.latest.start + DAY * (state.latest.unit is Unit.LOAD)
         )
@@ -177,6 +201,8 @@ class Sizing:
                 comparison = Comparison(unit, start, entries[-1][0], day, rows, size)
                 if size.high < rows <= size.high * (1 + owed / size.expected):
                     comparison.size, comparison.makes_up = size._replace(high=rows), True
+                if state.duplicates and state.duplicates.start == start:
+                    comparison.copies = state.duplicates.copies
                 # More rows may yet come, so too few, or a recovery, must wait until it is over.
                 is_waiting = rows < size.low or (is_feed and comparison.holds)
                 if is_waiting and not is_over:

@@ -1,0 +1,104 @@
+"""Finds out whether a large load was written twice.
+
+In a small table whose loads vary a lot, twice the rows can still be a passing size.
+"""
+
+from datetime import timedelta
+
+from tablewatch.checks.engine.check_run import CheckRun
+from tablewatch.checks.engine.column_names import is_identifier, says_when_loaded
+from tablewatch.checks.engine.scans import (
+    ROWS,
+    Question,
+    Steps,
+    Values,
+    count_distinct,
+    required,
+)
+from tablewatch.checks.engine.target import SMALL_TABLE, Target
+from tablewatch.checks.loads.observing import Loads
+from tablewatch.checks.loads.sizing import Comparison, Duplicates, Sizing, Unit, VolumeState
+from tablewatch.model.errors import Failure
+from tablewatch.warehouses.catalog import TIMES, Column
+
+_WELL_ABOVE = 1.5
+"""A load this many times its expected size is read."""
+_EARLIER = timedelta(days=14)
+_FEWEST_ROWS = 10
+"""Fewer can be alike by chance."""
+_SHARE_IF_WRITTEN_TWICE = 0.45
+_MOST_IN_EARLIER_LOADS = 0.1
+"""Both are shares of rows that repeat another. Some tables repeat rows by design."""
+
+
+def look_for_duplicates(
+    run: CheckRun, loads: Loads, state: VolumeState, sizing: Sizing
+) -> Steps[None]:
+    """Reads a suspiciously large load of a small table, and sets `state.duplicates`."""
+    if not loads.time or run.target.context.replay or state.level.let_be:
+        return
+    is_failing = bool(state.latest and state.latest.copies)
+    is_small = state.total is not None and state.total <= SMALL_TABLE
+    if not (is_small or is_failing) or not (load := sizing.unjudged_load()):
+        return
+    known = state.duplicates if state.duplicates and state.duplicates.start == load.start else None
+    # Once it fails, only reading the rows again can show that it is over.
+    is_due = (loads.has_changed or not known) if is_failing else _is_suspicious(load, known)
+    if not (is_due and (columns := _compared_columns(run.target, state))):
+        return
+    of_load, of_earlier = _questions(run.target, loads, load, columns)
+    answers = yield [of_load] if is_failing else [of_load, of_earlier]
+    if not is_failing and any(isinstance(answer, Failure) for answer in answers):
+        state.duplicates = Duplicates(load.start, load.rows, 0, 0)  # its size still gets a verdict
+        return
+    now, *earlier = (required(answer)[()] for answer in answers)
+    is_twice = _repeats_half(now) and all(map(_repeats_few, earlier))
+    if known and known.logged == load.rows and now["rows"] < known.counted:
+        loads.log.add([(0, now["rows"] - known.counted)])  # copies were deleted from the last load
+    state.duplicates = Duplicates(load.start, load.rows, now["rows"], _copies(now) * is_twice)
+
+
+def _is_suspicious(load: Comparison, known: Duplicates | None) -> bool:
+    if known:
+        return load.rows >= _WELL_ABOVE * known.logged
+    # A feed's quiet hours are often well above their usual size by chance.
+    usual = load.size.high if load.unit is Unit.HOUR else load.size.most
+    return load.rows > max(usual, _WELL_ABOVE * load.size.expected)
+
+
+def _compared_columns(target: Target, state: VolumeState) -> list[Column]:
+    """Leaves out the load's own time and id, which differ in a second write."""
+
+    def is_about_the_load(column: Column) -> bool:
+        if column.name == state.search.column:
+            return state.has_batch_times
+        is_time_or_id = column.kind in TIMES or is_identifier(column.name)
+        return is_time_or_id and says_when_loaded(column.name)
+
+    return [column for column in target.table.columns if not is_about_the_load(column)]
+
+
+def _questions(
+    target: Target, loads: Loads, load: Comparison, columns: list[Column]
+) -> list[Question]:
+    """About the load's rows, and about those of the days before it."""
+    time = loads.time
+    assert time
+    first, last = loads.times_of_rows(load.start, load.length)
+    spans = (first, last), (first - _EARLIER, last - timedelta(days=1))
+    counts = {"rows": ROWS, "distinct": count_distinct([target.warehouse.dialect.hash(columns)])}
+    return [Question(target.rows(time.period(time.interval(*span))), counts) for span in spans]
+
+
+def _copies(counts: Values) -> int:
+    return int(counts["rows"] - counts["distinct"])
+
+
+def _repeats_half(counts: Values) -> bool:
+    rows: int = counts["rows"]
+    return rows >= _FEWEST_ROWS and _copies(counts) >= _SHARE_IF_WRITTEN_TWICE * rows
+
+
+def _repeats_few(counts: Values) -> bool:
+    rows: int = counts["rows"]
+    return rows >= _FEWEST_ROWS and _copies(counts) <= _MOST_IN_EARLIER_LOADS * rows
