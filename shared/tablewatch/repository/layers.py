@@ -3,7 +3,7 @@
 config   the config folder, once it is valid in every environment
 core     tablewatch, and the libraries that the notifier needs
 drivers  what the monitors need besides, for this environment's connections only. It refuses an
-         environment that is empty by mistake
+         environment that is empty by mistake, or whose drivers do not fit in a function
 """
 
 import argparse
@@ -15,10 +15,11 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import requires
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
 
@@ -27,6 +28,7 @@ from tablewatch.credentials import Secrets, from_variables
 from tablewatch.dbt.settings import dbt_settings
 from tablewatch.model.errors import BadInput
 from tablewatch.repository import CONSTRAINTS
+from tablewatch.repository.layer_size import LAMBDA_LIMIT, size_of, size_of_packages, too_large
 from tablewatch.stack import git
 from tablewatch.stack.config_versions import BUILD_FILE, Source
 from tablewatch.warehouses.connections import Connections
@@ -37,6 +39,9 @@ _TARGET = ["--python-version", "3.13", "--python-platform", "x86_64-manylinux_2_
 # botocore describes some 400 services. These are the ones that we, or a driver, may call.
 _SERVICES = {"dynamodb", "lambda", "rds", "s3", "secretsmanager", "sesv2", "sns", "sqs", "sts"}
 _SERVICES |= {"signin", "sso", "sso-oidc"}
+
+_ROOM_FOR_CORE = 80 * 2**20
+"""The core layer takes about 50 MiB. Drivers that leave this much need no closer look."""
 
 
 @dataclass
@@ -115,10 +120,30 @@ def build_core(build: Build) -> None:
 def build_drivers(build: Build) -> None:
     require_units(build.config, build.env)
     engines = driver_extras(build.config, build.env)
-    wanted = ["sqlglot", *({"duckdb"} & engines), *(d for e in engines for d in _libraries(e))]
-    site, core = build.folder / "python", _core_libraries()
-    _install(_pinned(core + wanted) - _pinned(core), site)
+    site = build.folder / "python"
+    _install(_pinned_with(engines) - _pinned(_core_libraries()), site)
     _compile_bytecode(site, build.python)
+    require_room(build, engines)
+
+
+def require_room(build: Build, engines: set[str]) -> None:
+    """Lambda would refuse the layers only halfway through a deploy, and not say what to do."""
+    size = size_of(build.folder) + size_of(build.config)
+    if size + _ROOM_FOR_CORE <= LAMBDA_LIMIT:
+        return
+    with TemporaryDirectory() as folder:  # SAM may build the real one later, or have it cached
+        build_core(replace(build, folder=Path(folder)))
+        size += size_of(Path(folder))
+    if size > LAMBDA_LIMIT:
+        site, every = build.folder / "python", _pinned_with(engines)
+        savings = {e: size_of_packages(site, every - _pinned_with(engines - {e})) for e in engines}
+        raise too_large(build.env, size, savings)
+
+
+def _pinned_with(engines: set[str]) -> set[str]:
+    """All the libraries of a monitor that uses these engines."""
+    drivers = [*({"duckdb"} & engines), *(d for engine in engines for d in _libraries(engine))]
+    return _pinned([*_core_libraries(), "sqlglot", *drivers])
 
 
 def driver_extras(config: Path, environment: str) -> set[str]:
