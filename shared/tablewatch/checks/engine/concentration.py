@@ -1,7 +1,9 @@
 """Looks for a column in one of whose values a fault is concentrated."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from tablewatch.checks.engine.check import Verdict
@@ -30,18 +32,97 @@ _NEVER = re.compile(
 )
 
 
-class Fault(NamedTuple):
-    """Two sets of rows to compare, value by value."""
+@dataclass(frozen=True)
+class Fault(ABC):
+    """Two sets of rows to compare, value by value. Each kind of fault is a subclass."""
 
     rows: Scan
     usual: Scan
     """Rows that show how common each value is."""
-    amount: Callable[[Values, Values], float]
-    """How much of the fault one value has, from its aggregates in each."""
-    aggregates: Mapping[str, Aggregate] = {}
-    columns: Collection[str] = ()
+    columns: Collection[str]
     """Those that the fault is in, which explain nothing."""
-    is_bad_rows: bool = False
+
+    @property
+    def aggregates(self) -> Mapping[str, Aggregate]:
+        return {"rows": ROWS}
+
+    @abstractmethod
+    def amount(self, values: Values, usual: Values) -> float:
+        """How much of the fault one value has, from its aggregates in each set of rows."""
+
+    @abstractmethod
+    def may_be_coincidence(self, top: "TopValue") -> bool: ...
+
+    def is_worth_a_query(self, verdict: Verdict) -> bool:
+        return True
+
+    def wording(self, top: "TopValue", verdict: Verdict) -> str:
+        """The column's name follows it."""
+        return "nearly all of the difference is in one"
+
+
+class BadRows(Fault):
+    """`rows` are those that break a rule."""
+
+    def amount(self, values: Values, usual: Values) -> float:
+        return float(values["rows"])
+
+    def may_be_coincidence(self, top: "TopValue") -> bool:
+        """Bad rows may all have a common value by chance."""
+        return bool(max(top.usual_share, 1 / top.values) ** (top.amount - 1) > 0.001)
+
+    def is_worth_a_query(self, verdict: Verdict) -> bool:
+        return (verdict.value or 0) > _FEW_ROWS
+
+    def wording(self, top: "TopValue", verdict: Verdict) -> str:
+        is_all = top.amount == top.total
+        if top.total != verdict.value:  # they include older rows, such as a key's first
+            return f"{'all' if is_all else 'nearly all'} of them share one"
+        return f"{'all' if is_all else f'{top.amount:,.0f} of'} {top.total:,.0f} share one"
+
+
+class OddRowCount(Fault):
+    """There are more or fewer `rows` than `usual` ones."""
+
+    def amount(self, values: Values, usual: Values) -> float:
+        return float(values["rows"] - usual["rows"])
+
+    def may_be_coincidence(self, top: "TopValue") -> bool:
+        return top.share_now >= 1
+
+
+@dataclass(frozen=True)
+class OddStatistic(Fault):
+    """A statistic, such as a mean, differs between the two."""
+
+    parts: Mapping[str, Aggregate]
+    difference: Callable[[Values, Values], float]
+    """Gives `amount` from the parts."""
+
+    @property
+    def aggregates(self) -> Mapping[str, Aggregate]:
+        return {"rows": ROWS, **self.parts}
+
+    def amount(self, values: Values, usual: Values) -> float:
+        return self.difference(values, usual)
+
+    def may_be_coincidence(self, top: "TopValue") -> bool:
+        """A fault that is spread over all rows is mostly in the value that most rows have."""
+        return top.share_now >= 0.8
+
+
+class TopValue(NamedTuple):
+    """The value of a column that has the most of a fault. The most telling sorts first."""
+
+    usual_share: float
+    amount: float
+    total: float
+    """The amount in all values."""
+    value: str
+    column: str
+    share_now: float
+    values: int
+    """How many the column has."""
 
 
 def add_concentration(
@@ -57,11 +138,11 @@ def add_concentration(
         return
     if segment is not None or target.context.replay or not (given := fault()):
         return
-    if given.is_bad_rows and (verdict.value or 0) <= _FEW_ROWS:
+    if not given.is_worth_a_query(verdict):
         return
     if not given.usual.period and (yield from target.size()) > _MAX_ROWS_OF_A_WHOLE_TABLE:
         return
-    columns, aggregates = _candidates(target, given.columns), {"rows": ROWS, **given.aggregates}
+    columns, aggregates = _candidates(target, given.columns), given.aggregates
     questions = [
         Question(scan.grouped(target.segment_key(column.name), limit=_MAX_VALUES + 1), aggregates)
         for column in columns
@@ -69,19 +150,15 @@ def add_concentration(
     ]
     answers = (yield questions) if questions else []
     found = [
-        (*each, column.name)
+        top
         for column, rows, usual in zip(columns, answers[::2], answers[1::2], strict=True)
         if not isinstance(rows, Failure) and not isinstance(usual, Failure)
-        if (each := _concentrated(given, rows, usual, questions[0].of_no_rows))
+        if (top := _concentrated(given, column.name, rows, usual, questions[0].of_no_rows))
     ]
     if found:
-        _, amount, total, value, name = min(found)
-        words = "nearly all of the difference is in one"
-        if given.is_bad_rows and total == verdict.value:
-            words = f"{'all' if amount == total else f'{amount:,.0f} of'} {total:,.0f} share one"
-        elif given.is_bad_rows:  # they include others than the new ones, such as a key's first row
-            words = f"{'all' if amount == total else 'nearly all'} of them share one"
-        _note(verdict, name, f"{words} `{name}`", f"{name} = {value}")
+        best = min(found)
+        words = f"{given.wording(best, verdict)} `{best.column}`"
+        _note(verdict, best.column, words, f"{best.column} = {best.value}")
 
 
 def _note(verdict: Verdict, column: str, words: str, *private: str) -> None:
@@ -91,25 +168,21 @@ def _note(verdict: Verdict, column: str, words: str, *private: str) -> None:
 
 
 def _concentrated(
-    fault: Fault, rows: Groups, usual: Groups, nothing: Values
-) -> tuple[float, float, float, str] | None:
-    """The share of rows that the value usually has, its amount, the whole amount, and the value."""
+    fault: Fault, column: str, rows: Groups, usual: Groups, nothing: Values
+) -> TopValue | None:
     keys, everything = {*rows, *usual}, sum(values["rows"] for values in usual.values())
     amounts = {key: fault.amount(rows.get(key, nothing), usual.get(key, nothing)) for key in keys}
     total = sum(amounts.values())
     # Among a few rows, even a column of ids has few values.
     if len(keys) > min(_MAX_VALUES, everything / _ROWS_FOR_A_VALUE) or not total:
         return None
-    top = max(keys, key=lambda key: (amounts[key] / total, key))
-    share = usual.get(top, nothing)["rows"] / everything
-    # Bad rows may all have a common value by chance.
-    by_chance = fault.is_bad_rows and max(share, 1 / len(keys)) ** (amounts[top] - 1) > 0.001
-    # Wrong values that are spread over all rows are mostly in whatever value most rows have.
-    share_now = rows.get(top, nothing)["rows"] / max(sum(v["rows"] for v in rows.values()), 1)
-    is_all = not fault.is_bad_rows and share_now >= (0.8 if fault.aggregates else 1)
-    if by_chance or is_all or share > 0.7 or not 0.9 <= amounts[top] / total <= 1.25:
+    key = max(keys, key=lambda key: (amounts[key] / total, key))
+    usual_share = usual.get(key, nothing)["rows"] / everything
+    share_now = rows.get(key, nothing)["rows"] / max(sum(v["rows"] for v in rows.values()), 1)
+    top = TopValue(usual_share, amounts[key], total, key[0], column, share_now, len(keys))
+    if fault.may_be_coincidence(top) or usual_share > 0.7 or not 0.9 <= top.amount / total <= 1.25:
         return None
-    return share, amounts[top], total, top[0]
+    return top
 
 
 def _candidates(target: Target, at_fault: Collection[str]) -> list[Column]:

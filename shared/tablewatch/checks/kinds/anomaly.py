@@ -5,7 +5,7 @@ from typing import Literal
 
 from tablewatch.checks.engine.check import Verdict, Verdicts, no_rows
 from tablewatch.checks.engine.check_run import CheckRun
-from tablewatch.checks.engine.concentration import Fault, add_concentration
+from tablewatch.checks.engine.concentration import Fault, OddStatistic, add_concentration
 from tablewatch.checks.engine.levels import WIDTHS
 from tablewatch.checks.engine.scans import ROWS, Aggregate, Question, Steps, Values, ask
 from tablewatch.checks.engine.target import Target
@@ -179,7 +179,7 @@ class Anomaly(WindowCheck):
             return (now - then) * (values["rows"] * bool(usual["rows"]) if is_mean else 1)
 
         rows, usual = target.rows(period), target.rows(period.time.period(*earlier))
-        return Fault(rows, usual, amount, statistic.aggregates(target), listed(self.column))
+        return OddStatistic(rows, usual, listed(self.column), statistic.aggregates(target), amount)
 
     def _bounds(self, expected: Expected, history: History) -> Bounds:
         tolerated = read_tolerance(self.tolerance).of(expected.value)

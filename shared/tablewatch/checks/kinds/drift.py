@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from tablewatch.checks.engine.check import Verdict, passed
 from tablewatch.checks.engine.check_run import CheckRun
-from tablewatch.checks.engine.concentration import Fault, add_concentration
+from tablewatch.checks.engine.concentration import Fault, OddStatistic, add_concentration
 from tablewatch.checks.engine.levels import WIDTHS
 from tablewatch.checks.engine.scans import Steps, Values
 from tablewatch.checks.engine.statements import from_clause
@@ -238,4 +238,4 @@ def _fault(
             return 0
         return float((values[part] or 0) - values[whole] * (usual[part] or 0) / usual[whole])
 
-    return Fault(batches.scan(interval), batches.scan(before), amount, aggregates, [name])
+    return OddStatistic(batches.scan(interval), batches.scan(before), [name], aggregates, amount)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from tablewatch.checks.engine.check import Verdict, passed
 from tablewatch.checks.engine.check_run import CheckRun
-from tablewatch.checks.engine.concentration import Fault, add_concentration
+from tablewatch.checks.engine.concentration import Fault, OddRowCount, add_concentration
 from tablewatch.checks.engine.levels import WIDTHS
 from tablewatch.checks.engine.scans import Steps
 from tablewatch.checks.learning.minutes import WEEKDAYS, instant_of, reading_of, weekday
@@ -121,4 +121,4 @@ def _fault(run: CheckRun, loads: Loads, latest: Comparison) -> Fault | None:
         target.rows(time.period(time.interval(start - back, end - back)))
         for back in (timedelta(), timedelta(days=7))
     )
-    return Fault(now, before, lambda values, usual: values["rows"] - usual["rows"])
+    return OddRowCount(now, before, ())

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from tablewatch.checks.engine.check import Verdict, Verdicts
 from tablewatch.checks.engine.check_run import MISSING_COLUMNS, CheckRun
-from tablewatch.checks.engine.concentration import Fault
+from tablewatch.checks.engine.concentration import BadRows, Fault
 from tablewatch.checks.engine.scans import ROWS, Aggregate, Scan, Steps, count_if, together
 from tablewatch.checks.engine.target import Target
 from tablewatch.checks.rows.counting import Counting, failures
@@ -94,7 +94,7 @@ class RowRule(Counting):
     def fault(self, target: Target, rows: Scan) -> Fault | None:
         named = [*re.findall(r"\w+", self.subject), *self.subject.split(", ")]
         usual = target.rows(rows.period)
-        return Fault(rows, usual, lambda bad, _: bad["rows"], {}, named, is_bad_rows=True)
+        return BadRows(rows, usual, named)
 
     def name_parts(self, verdict: Verdict, failing: Sequence[str]) -> None:
         """Says in a failure which parts of the rule are broken."""
