@@ -12,22 +12,31 @@ from tablewatch.config.plugins import Plugins
 from tablewatch.credentials import Secret, Secrets
 from tablewatch.model.log import UnitId
 from tablewatch.warehouses.base import ConnectionOptions, Warehouse
+from tablewatch.warehouses.dialect import Dialect
 
 if TYPE_CHECKING:
     from tablewatch.warehouses.inputs.database import InputDatabase
 
 _DEMO_FILE = "tablewatch-demo.duckdb"
 
+_CLASS_NAMES = {
+    "duckdb": "DuckDB",
+    "postgres": "Postgres",
+    "snowflake": "Snowflake",
+    "bigquery": "BigQuery",
+    "databricks": "Databricks",
+}
+"""By `type`. SQL that is imported for no particular engine is tried on them in this order."""
+
 ENGINES = Plugins[Warehouse[Any]](
     "connection type",
     "tablewatch.warehouses",
-    {
-        "bigquery": "bigquery.engine.BigQuery",
-        "databricks": "databricks.engine.Databricks",
-        "duckdb": "duckdb.engine.DuckDB",
-        "postgres": "postgres.engine.Postgres",
-        "snowflake": "snowflake.engine.Snowflake",
-    },
+    {key: f"{key}.engine.{name}" for key, name in sorted(_CLASS_NAMES.items())},
+)
+DIALECTS = Plugins[Dialect](
+    "engine",
+    "tablewatch.warehouses.dialects",
+    {key: f"{key}.{name}Dialect" for key, name in _CLASS_NAMES.items()},
 )
 
 

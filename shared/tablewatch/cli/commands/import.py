@@ -4,11 +4,12 @@ import click
 
 from tablewatch.checks.tools.importing.files import translate
 from tablewatch.checks.tools.importing.suite_text import suite_text
-from tablewatch.checks.tools.importing.translation import DIALECTS, Translation, Wishes
+from tablewatch.checks.tools.importing.translation import Translation, Wishes
 from tablewatch.cli import note
 from tablewatch.cli.output import print_json, write_file
 from tablewatch.model.errors import BadInput
 from tablewatch.model.words import count
+from tablewatch.warehouses.connections import DIALECTS
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _REASONS_SHOWN = 20

@@ -5,7 +5,8 @@ import re
 from typing import TYPE_CHECKING
 
 from tablewatch.checks.options.placeholders import PLACEHOLDER
-from tablewatch.checks.tools.importing.translation import DIALECTS, Table, Untranslatable
+from tablewatch.checks.tools.importing.translation import Table, Untranslatable
+from tablewatch.warehouses.connections import DIALECTS
 
 if TYPE_CHECKING:
     from sqlglot import exp

@@ -10,22 +10,10 @@ from typing import Any, NamedTuple
 from tablewatch.checks.kinds import KINDS, decode_check
 from tablewatch.config.fields import fits
 from tablewatch.config.nodes import Node
-from tablewatch.config.plugins import Plugins
 from tablewatch.model.errors import BadInput
 from tablewatch.warehouses.catalog import is_glob
-from tablewatch.warehouses.dialect import Dialect
+from tablewatch.warehouses.connections import DIALECTS
 
-DIALECTS = Plugins[Dialect](
-    "engine",
-    "tablewatch.warehouses.dialects",
-    {
-        "duckdb": "duckdb.DuckDBDialect",
-        "postgres": "postgres.PostgresDialect",
-        "snowflake": "snowflake.SnowflakeDialect",
-        "bigquery": "bigquery.BigQueryDialect",
-        "databricks": "databricks.DatabricksDialect",
-    },
-)
 _OTHER_ENGINE_NAMES = {"postgresql": "postgres", "spark": "databricks"}
 
 Options = dict[str, Any]
