@@ -9,8 +9,9 @@ from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.scans import Steps
 from tablewatch.checks.learning.habit import next_due
 from tablewatch.checks.learning.minutes import DAY, HOUR, WEEK, instant_of, reading_of
+from tablewatch.checks.loads.known_loads import Loads, ObservedState
 from tablewatch.checks.loads.load_check import LoadCheck, current_state, date_of, learning
-from tablewatch.checks.loads.observing import Loads, ObservedState
+from tablewatch.checks.loads.observing import Observer
 from tablewatch.model.findings import Severity, Status
 from tablewatch.model.words import count, duration
 
@@ -49,11 +50,12 @@ class Cadence(LoadCheck):
     def judge_loads(self, run: CheckRun) -> Steps[Verdict]:
         state = current_state(run, CadenceState)
         loads, before = Loads(run, state), state.last_load
-        if not (yield from loads.observe()):
+        observer = Observer(run, loads)
+        if not (yield from observer.observe()):
             return learning("its past is read in a later run")
         verdict = self._judge(run, loads, state)
-        if verdict.status is Status.FAILED and not run.failure(None) and loads.is_unconfirmed:
-            yield from loads.confirm()
+        if verdict.status is Status.FAILED and not run.failure(None) and observer.is_unconfirmed:
+            yield from observer.confirm()
             verdict = self._judge(run, loads, state)
         if verdict.status is Status.FAILED:
             verdict.notes = (loads.rows_by_day_sql(),)

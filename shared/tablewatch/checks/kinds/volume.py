@@ -9,9 +9,11 @@ from tablewatch.checks.engine.levels import WIDTHS
 from tablewatch.checks.engine.scans import Steps
 from tablewatch.checks.learning.minutes import WEEKDAYS, instant_of, reading_of, weekday
 from tablewatch.checks.loads.duplicates import look_for_duplicates
+from tablewatch.checks.loads.known_loads import Loads
 from tablewatch.checks.loads.load_check import LATER_LOAD, LoadCheck, current_state, learning
-from tablewatch.checks.loads.observing import Loads
-from tablewatch.checks.loads.sizing import Comparison, Sizing, Unit, VolumeState
+from tablewatch.checks.loads.observing import Observer
+from tablewatch.checks.loads.volume_judge import VolumeJudge
+from tablewatch.checks.loads.volume_state import Comparison, Unit, VolumeState
 from tablewatch.model.findings import Status
 from tablewatch.model.words import about, count
 
@@ -30,20 +32,21 @@ class Volume(LoadCheck):
     def judge_loads(self, run: CheckRun) -> Steps[Verdict]:
         state = current_state(run, VolumeState)
         loads = Loads(run, state)
-        if not (yield from loads.observe()):
+        observer = Observer(run, loads)
+        if not (yield from observer.observe()):
             return learning("its past is read in a later run")
-        sizing = Sizing(run, loads, state, WIDTHS[self.sensitivity])
-        if loads.is_unconfirmed and sizing.would_fail():
-            yield from loads.confirm()
-        yield from look_for_duplicates(run, loads, state, sizing)
+        judge = VolumeJudge(run, loads, state, WIDTHS[self.sensitivity])
+        if observer.is_unconfirmed and judge.would_fail():
+            yield from observer.confirm()
+        yield from look_for_duplicates(run, loads, state, judge)
         before = state.latest
-        sizing.judge()
+        judge.judge_new_loads()
         if not (latest := state.latest):
             return _without_a_comparison(loads)
         verdict = _verdict(run, latest)
         if verdict.status is Status.FAILED:
             if state.level.conclude(run, None, verdict):
-                sizing.let_be()
+                judge.accept_latest()
                 return verdict
             verdict.is_critical = latest.unit is Unit.TABLE and not latest.rows
             backdated = _backdated_rows(state, latest)

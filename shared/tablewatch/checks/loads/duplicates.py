@@ -7,17 +7,11 @@ from datetime import timedelta
 
 from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.column_names import is_identifier, says_when_loaded
-from tablewatch.checks.engine.scans import (
-    ROWS,
-    Question,
-    Steps,
-    Values,
-    count_distinct,
-    required,
-)
+from tablewatch.checks.engine.scans import ROWS, Question, Steps, Values, count_distinct, required
 from tablewatch.checks.engine.target import SMALL_TABLE, Target
-from tablewatch.checks.loads.observing import Loads
-from tablewatch.checks.loads.sizing import Comparison, Duplicates, Sizing, Unit, VolumeState
+from tablewatch.checks.loads.known_loads import Loads
+from tablewatch.checks.loads.volume_judge import VolumeJudge
+from tablewatch.checks.loads.volume_state import Comparison, Duplicates, Unit, VolumeState
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.catalog import TIMES, Column
 
@@ -32,14 +26,14 @@ _MOST_IN_EARLIER_LOADS = 0.1
 
 
 def look_for_duplicates(
-    run: CheckRun, loads: Loads, state: VolumeState, sizing: Sizing
+    run: CheckRun, loads: Loads, state: VolumeState, judge: VolumeJudge
 ) -> Steps[None]:
     """Reads a suspiciously large load of a small table, and sets `state.duplicates`."""
     if not loads.time or run.target.context.replay or state.level.let_be:
         return
     is_failing = bool(state.latest and state.latest.copies)
     is_small = state.total is not None and state.total <= SMALL_TABLE
-    if not (is_small or is_failing) or not (load := sizing.unjudged_load()):
+    if not (is_small or is_failing) or not (load := judge.unjudged_load()):
         return
     known = state.duplicates if state.duplicates and state.duplicates.start == load.start else None
     # Once it fails, only reading the rows again can show that it is over.

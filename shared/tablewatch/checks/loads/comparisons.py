@@ -1,0 +1,142 @@
+"""Chooses what `volume` compares in a run: each finished load or hour, or the table's size."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from math import log
+from statistics import median
+
+from tablewatch.checks.engine.check_run import CheckRun
+from tablewatch.checks.learning.habit import Habit
+from tablewatch.checks.learning.minutes import DAY, HOUR, WEEK, instant_of, period_of
+from tablewatch.checks.loads.known_loads import Loads
+from tablewatch.checks.loads.load_check import date_of
+from tablewatch.checks.loads.usual_sizes import UsualSizes
+from tablewatch.checks.loads.volume_state import Comparison, Unit, VolumeState
+
+_HOURS_OF_A_FEED = 6
+_ROWS_FOR_AN_HOUR = 20
+
+
+class Comparisons:
+    def __init__(self, run: CheckRun, loads: Loads, state: VolumeState, width: float) -> None:
+        self._run, self._loads, self._state = run, loads, state
+        self._usual = UsualSizes(run, loads, state, width)
+
+    def due(self, is_final: bool) -> Iterator[Comparison]:
+        """Oldest first. With `is_final`, the state records each as judged when it is given."""
+        state, loads = self._state, self._loads
+        if not state.shows_arrival:
+            return
+        is_table_failing = state.failing_since and state.latest and state.latest.unit is Unit.TABLE
+        pending = loads.log.between(state.judged or 0)
+        if not (pending or loads.has_changed or is_table_failing or self._has_shrunk):
+            return
+        habit = loads.habit
+        is_rebuilt = bool(habit) and self._is_rebuilt
+        is_shrunk_back = state.failing_since and pending and pending[-1][1] < 0
+        table = self._table(is_rebuilt, must_be_back=bool(is_table_failing or is_shrunk_back))
+        if table and (is_rebuilt or is_table_failing or is_shrunk_back or not table.holds):
+            if is_final and loads.is_settled:
+                state.judged = loads.now
+                if not is_rebuilt and pending:
+                    loads.exclude(pending[0][0] - 1, loads.now)
+            yield from [table] * (loads.is_settled or table.rows >= table.size.low)
+        elif habit and pending:
+            yield from self._of_loads(habit, is_final)
+        elif is_final and pending:
+            state.judged = pending[-1][0] - DAY
+
+    def _table(self, is_rebuilt: bool, must_be_back: bool) -> Comparison | None:
+        state, loads = self._state, self._loads
+        if state.total is None or not state.totals:
+            return None
+        time = loads.log.times[-1] if loads.log.times and is_rebuilt else loads.now
+        size = self._usual.of_table(is_rebuilt, must_be_back)
+        return Comparison(Unit.TABLE, time - 1, time, loads.now // DAY, state.total, size)
+
+    def _of_loads(self, habit: Habit, is_final: bool) -> Iterator[Comparison]:
+        state, loads = self._state, self._loads
+        is_feed = habit.hours >= _HOURS_OF_A_FEED
+        is_hourly = is_feed and median(loads.log.rows) >= _ROWS_FOR_AN_HOUR
+        unit, length = (Unit.HOUR, HOUR) if is_hourly else (Unit.LOAD, DAY)
+        offset, last = habit.day_start, loads.log.times[-1]
+        if state.judged is None:  # the first run judges the latest load that must be whole
+            state.judged = (period_of(last, length, offset) - is_feed) * length + offset
+        first = period_of(max(state.judged + 1, last - 3 * DAY), length, offset)
+        for start in range(first * length + offset, last, length):
+            if not (entries := loads.log.between(start, start + length)):
+                continue
+            rows, day = sum(rows for _, rows in entries), period_of(start + 1, DAY, offset)
+            is_over = self._is_over(habit, unit, start, entries)
+            size = self._usual.of_load(habit, unit, day, start) if rows > 0 else None
+            if size and is_final and state.level.let_be and is_over:
+                size = self._usual.at_accepted_level(
+                    habit, unit, day, start, log(rows / size.expected)
+                )
+            if size and not self._is_not_judged(start, start + length):
+                owed = state.owed + self._rows_missed_before(start, length)
+                comparison = Comparison(unit, start, entries[-1][0], day, rows, size)
+                if size.high < rows <= size.high * (1 + owed / size.expected):
+                    comparison.size, comparison.makes_up = size._replace(high=rows), True
+                if state.duplicates and state.duplicates.start == start:
+                    comparison.copies = state.duplicates.copies
+                # More rows may yet come, so too few, or a recovery, must wait until it is over.
+                is_waiting = rows < size.low or (is_feed and comparison.holds)
+                if is_waiting and not is_over:
+                    return
+                is_closed = is_over and (is_hourly or loads.now > start + length)
+                if is_final and is_closed:
+                    state.owed = (state.owed + size.expected - rows) * (rows < size.low)
+                    state.judged = start + length
+                elif is_final:
+                    state.judged = start
+                yield comparison
+            elif is_final:
+                state.judged = start + length * (loads.now > start + length)
+
+    def _is_over(
+        self, habit: Habit, unit: Unit, start: int, entries: list[tuple[int, float]]
+    ) -> bool:
+        """Whether all its rows should have come, going by how long earlier loads took."""
+        loads, length = self._loads, HOUR if unit is Unit.HOUR else DAY
+        if loads.log.times[-1] > start + length or loads.now >= start + length + HOUR:
+            return True
+        if unit is Unit.HOUR or not loads.is_settled:
+            return False
+        ends = defaultdict[int, list[int]](list)
+        for time, _ in loads.log.between(start - 4 * WEEK, start):
+            ends[period_of(time, DAY, habit.day_start)].append(time)
+        spans = sorted(times[-1] - times[0] for times in ends.values())
+        usual = spans[len(spans) * 3 // 4] if spans else 0
+        return loads.now >= entries[0][0] + usual + min(usual, 2 * HOUR)
+
+    def _rows_missed_before(self, start: int, length: int) -> float:
+        """The rows that the time since the last load brought a week earlier."""
+        log_ = self._loads.log
+        last = max((time for time, _ in log_.between(start - 2 * WEEK, start)), default=start)
+        empty_from = start - (start - last) // length * length
+        missed = log_.between(max(empty_from, start - WEEK) - WEEK, start - WEEK)
+        return sum(rows for _, rows in missed) * max(1, (start - empty_from) / WEEK)
+
+    def _is_not_judged(self, start: int, end: int) -> bool:
+        timing, zone = self._run.timing, self._run.target.local_zone
+        if timing and not timing.is_active_on(date_of((start + end) // 2)):
+            return True
+        # An hour in which the clocks go back is two hours long.
+        is_repeated = end - start == HOUR and (
+            (instant_of(end + HOUR, zone) - instant_of(start - HOUR, zone)).seconds != 3 * 3600
+        )
+        return is_repeated or self._loads.is_excluded(start, end)
+
+    @property
+    def _is_rebuilt(self) -> bool:
+        """Whether its loads often add no rows, so that only its size says anything."""
+        added = defaultdict[int, float](float)
+        for time, rows in self._loads.log.between(self._loads.now - 4 * WEEK):
+            added[time // DAY] += rows
+        return 3 * sum(rows <= 0 for rows in added.values()) >= len(added) > 0
+
+    @property
+    def _has_shrunk(self) -> bool:
+        state = self._state
+        return bool(state.totals) and (state.total or 0) < state.totals[max(state.totals)]
