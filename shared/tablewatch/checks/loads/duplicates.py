@@ -31,6 +31,8 @@ def look_for_duplicates(
     """Reads a suspiciously large load of a small table, and sets `state.duplicates`."""
     if not loads.time or run.target.context.replay or state.level.let_be:
         return
+    if not loads.has_changed and state.latest and state.latest.time in loads.log.times[-1:]:
+        return  # the last load has had its verdict
     is_failing = bool(state.latest and state.latest.copies)
     is_small = state.total is not None and state.total <= SMALL_TABLE
     if not (is_small or is_failing) or not (load := judge.unjudged_load()):
