@@ -90,9 +90,6 @@ class Version(NamedTuple):
 class Shortcuts(Protocol):
     """Quicker ways to count among all rows of one table. Each gives a subquery of one number."""
 
-    @property
-    def table(self) -> str: ...
-
     def count(self, condition: str, only_column: str | None) -> str:
         """`only_column` is the one column that the condition reads, if that is known."""
 
@@ -126,6 +123,8 @@ class Table:
     explain: Callable[[Failure], Failure] = field(default=lambda failure: failure, compare=False)
     """Adds to a check's error what the engine knows of its cause."""
     shortcuts: Shortcuts | None = field(default=None, compare=False)
+    can_stack: bool = field(default=False, compare=False)
+    """Whether a union with other tables is quick to plan, and compares its values as it does."""
 
     def find(self, name: str) -> Column | None:
         if column := self._names.get(name):

@@ -56,8 +56,9 @@ class Dialect(ABC):
         self,
         rows: Iterable[Sequence[Any]],
         version: Callable[[Sequence[Any]], Version] = lambda row: Version(),
+        can_stack: Callable[[Sequence[Any]], bool] = lambda row: False,
     ) -> list[Table]:
-        """From ordered rows of catalog, schema, table, column, type and what `version` needs."""
+        """From ordered rows of catalog, schema, table, column, type and what the callables need."""
         groups = ((path, list(some)) for path, some in groupby(rows, key=lambda row: row[:3]))
         return [
             Table(
@@ -67,6 +68,7 @@ class Dialect(ABC):
                 columns=tuple(self.column(row[3], row[4]) for row in columns),
                 descend=self.field,
                 version=version(columns[0]),
+                can_stack=can_stack(columns[0]),
             )
             for path, columns in groups
         ]
@@ -204,6 +206,10 @@ class Dialect(ABC):
             return f"COUNT(DISTINCT {keys[0]})"
         present = " AND ".join(f"{key} IS NOT NULL" for key in keys)
         return f"COUNT(DISTINCT CASE WHEN {present} THEN {self.row(keys)} END)"
+
+    def count_distinct_of_few(self, sql: str) -> str:
+        """For a few hundred whole numbers or texts, where an engine has a quicker way for those."""
+        return self.count_distinct([sql])
 
     def key(self, column: Column) -> str:
         """The column in a form that the engine can group by."""

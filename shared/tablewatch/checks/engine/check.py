@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from tablewatch.checks.engine.scans import Steps
 from tablewatch.checks.engine.state import StoredCheck
-from tablewatch.checks.engine.target import Target
+from tablewatch.checks.engine.target import Target, looks_like_sql
 from tablewatch.checks.time.timing import Timing
 from tablewatch.config.decoding import decode, unknown_word
 from tablewatch.config.fields import Name, Sql
@@ -204,6 +204,12 @@ class Check(Timing):
     @property
     def other_connection(self) -> str | None:
         return None
+
+    @cached_property
+    def has_sql(self) -> bool:
+        """Whether an option may be SQL. A time column's name can be an expression too."""
+        values = (getattr(self, name) for name in self.model_fields_set)
+        return any(isinstance(v, Sql) or (isinstance(v, str) and looks_like_sql(v)) for v in values)
 
     @cached_property
     def label(self) -> str:

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from tablewatch.checks.engine.scans import Aggregate, Answer, Groups, Question, Scan
+from tablewatch.checks.engine.stacks import side_by_side
 from tablewatch.checks.engine.statements import Query, read_row, statement
 from tablewatch.checks.time.column import Period, merged
 from tablewatch.model.errors import Failure
@@ -53,21 +56,21 @@ class Planner:
 def plan(questions: Sequence[Question]) -> dict[Warehouse[Any], list[Query]]:
     """Equal questions are asked once, and those about the same rows share a scan."""
     asked = defaultdict[Scan, dict[Aggregate, None]](dict)
-    for scan, aggregates, *_ in questions:
-        asked[scan].update(dict.fromkeys(aggregates.values()))
+    for question in questions:
+        asked[question.scan].update(dict.fromkeys(question.aggregates.values()))
     alone = {question.scan for question in questions if question.about_the_past}
     by_table = defaultdict[Scan, dict[Period | None, dict[Aggregate, None]]](dict)
     for scan, wanted in asked.items():
-        by_table[scan._replace(period=None)][scan.period] = wanted
+        by_table[replace(scan, period=None)][scan.period] = wanted
     queries = defaultdict[Warehouse[Any], list[Query]](list)
     for table, by_period in by_table.items():
         for periods in _sharing_a_scan(table, list(by_period)):
             # If the query fails, its first period is tried alone, so that should be the cheapest.
-            scan = table._replace(period=min(periods, key=_reads_history))
+            scan = replace(table, period=min(periods, key=_reads_history))
             items = tuple((period, a) for period in periods for a in by_period[period])
             is_alone = table.source.foreign or scan in alone
             queries[table.source.warehouse].append(Query(scan, items, is_alone))
-    return queries
+    return {warehouse: side_by_side(some) for warehouse, some in queries.items()}
 
 
 def statements(warehouse: Warehouse[Any], queries: list[Query]) -> list[str]:
@@ -113,10 +116,12 @@ def _touches(period: Period, group: list[Period]) -> bool:
 
 def _record(query: Query, rows: list[Any] | Failure, results: dict[Scan, _Results]) -> None:
     read = [] if isinstance(rows, Failure) else [read_row(query, row) for row in rows]
+    if not (read or query.source.keys):  # a stack has no group for a table with no such rows
+        read = [((), [aggregate.of_no_rows for _, aggregate in query.items])]
     of_scan: _Results = {}
     for place, (period, aggregate) in enumerate(query.items):
         if not place or period is not query.items[place - 1][0]:
-            of_scan = results[query.source._replace(period=period)]
+            of_scan = results[replace(query.source, period=period)]
         by_group = {keys: values[place] for keys, values in read}
         of_scan[aggregate] = rows if isinstance(rows, Failure) else by_group
 

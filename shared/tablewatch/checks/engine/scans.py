@@ -5,6 +5,9 @@ from enum import StrEnum
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from tablewatch.checks.time.column import Period, TimeColumn
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.base import Warehouse
@@ -13,7 +16,7 @@ from tablewatch.warehouses.catalog import Column, Shortcuts
 T = TypeVar("T")
 
 
-class Source(NamedTuple):
+class Source(Struct, frozen=True, cache_hash=True, gc=False):
     """A table, a view or a subquery."""
 
     sql: str
@@ -23,6 +26,12 @@ class Source(NamedTuple):
     small: bool = False
     """Whether it is known to be so small that reading all of it costs little."""
     shortcuts: Shortcuts | None = None
+    columns: tuple[Column, ...] = ()
+    """Given only for a table that may be read in a stack with others. See `stacks.py`."""
+
+    def derived(self, sql: str) -> "Source":
+        """A subquery over it."""
+        return Source(sql, self.warehouse, self.foreign, self.small)
 
 
 class GroupKey(NamedTuple):
@@ -31,7 +40,7 @@ class GroupKey(NamedTuple):
     """Otherwise it is a number."""
 
 
-class Scan(NamedTuple):
+class Scan(Struct, frozen=True, cache_hash=True, gc=False):
     """One pass over some rows. With `keys`, it gives values for each group of them."""
 
     source: Source
@@ -43,13 +52,13 @@ class Scan(NamedTuple):
     """The most groups to read."""
 
     def where(self, *conditions: str) -> "Scan":
-        return self._replace(filters=(*self.filters, *conditions))
+        return replace(self, filters=(*self.filters, *conditions))
 
     def joined(self, *joins: str) -> "Scan":
-        return self._replace(joins=(*self.joins, *joins))
+        return replace(self, joins=(*self.joins, *joins))
 
     def grouped(self, *keys: GroupKey, limit: int | None = None) -> "Scan":
-        return self._replace(keys=(*self.keys, *keys), limit=limit)
+        return replace(self, keys=(*self.keys, *keys), limit=limit)
 
 
 class Function(StrEnum):
@@ -80,7 +89,7 @@ _MERGES: dict[Function, Callable[[list[Any]], Any]] = {
 }
 
 
-class Aggregate(NamedTuple):
+class Aggregate(Struct, frozen=True, cache_hash=True, gc=False):
     function: Function
     type: ValueType
     arguments: tuple[str, ...] = ()
@@ -135,7 +144,7 @@ def oldest(time: TimeColumn) -> Aggregate:
     return Aggregate(Function.MIN, ValueType.POSITION, (time.value.sql,), None, time)
 
 
-class Question(NamedTuple):
+class Question(Struct, frozen=True, gc=False):
     scan: Scan
     aggregates: Mapping[str, Aggregate]
     """Each under the name that its value is to have in the answer."""

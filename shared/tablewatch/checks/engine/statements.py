@@ -4,16 +4,21 @@ from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
+from msgspec.structs import replace
+
 from tablewatch.checks.engine.scans import ROWS, Aggregate, Function, Scan, ValueType
+from tablewatch.checks.engine.stacks import Stack, stacks
 from tablewatch.checks.time.column import Period, from_seconds, merged
 from tablewatch.warehouses import batching
 from tablewatch.warehouses.base import Row
+from tablewatch.warehouses.catalog import Kind
 from tablewatch.warehouses.dialect import Dialect
 
 Item = tuple[Period | None, Aggregate]
 """An aggregate, and the part of a query's rows that it is about."""
 Query = batching.Query[Scan, Item]
 
+_PLACE = "tablewatch_place"
 _AS_TEXT = (ValueType.EXACT, ValueType.TEXT)
 _READERS: dict[ValueType, Callable[[Any], Any]] = {
     ValueType.COUNT: int,
@@ -37,9 +42,9 @@ def statement(queries: Sequence[Query], dialect: Dialect) -> str:
     The columns of a union need one type each, so nulls fill the middle. Exact numbers travel as
     text. Reversing the texts lets a row be read without knowing how wide the other queries were.
     """
-    selects = [_Select(query, dialect) for query in queries]
+    selects = [_Select(stack, dialect) for stack in stacks(queries)]
     numbers, texts = max(len(s.numbers) for s in selects), max(len(s.texts) for s in selects)
-    return "\nUNION ALL\n".join(s.sql(place, numbers, texts) for place, s in enumerate(selects))
+    return "\nUNION ALL\n".join(select.sql(numbers, texts) for select in selects)
 
 
 def read_row(query: Query, row: Row) -> tuple[tuple[Any, ...], list[Any]]:
@@ -58,23 +63,24 @@ def _number(key: Any) -> float | None:
 
 
 class _Select:
-    def __init__(self, query: Query, dialect: Dialect) -> None:
-        self._dialect = dialect
+    def __init__(self, stack: Stack, dialect: Dialect) -> None:
+        self._stack, self._dialect, query = stack, dialect, stack.first
         self._scan = scan = query.source
         if periods := {period for period, _ in query.items}:
-            self._scan = scan = scan._replace(period=_covering(periods))
+            self._scan = scan = replace(scan, period=_covering(periods))
         self.numbers = [key.sql for key in scan.keys if not key.is_text]
         self.texts = [key.sql for key in scan.keys if key.is_text]
         self._key_counts = len(self.numbers), len(self.texts)
         self._needs_scan = False
+        few = _few_values(scan)
         for period, aggregate in query.items or [(scan.period, ROWS)]:
             within = period.condition if period and period != scan.period else None
             slots = self.texts if aggregate.type in _AS_TEXT else self.numbers
             shortcut = None if within else _shortcut(scan, aggregate)
-            slots.append(shortcut or _aggregate(aggregate, within, dialect))
+            slots.append(shortcut or _aggregate(aggregate, within, few, dialect))
             self._needs_scan |= not shortcut
 
-    def sql(self, place: int, numbers: int, texts: int) -> str:
+    def sql(self, numbers: int, texts: int) -> str:
         scan, dialect = self._scan, self._dialect
         columns = [
             *self.numbers,
@@ -83,6 +89,10 @@ class _Select:
             *reversed(self.texts),
         ]
         listed = ",\n  ".join(f"{column} AS v{n}" for n, column in enumerate(columns))
+        place, *others = self._stack.queries
+        if others:
+            rows = from_clause(replace(scan, source=scan.source.derived(_union(self._stack))))
+            return f"SELECT {_PLACE} AS place,\n  {listed}\nFROM {rows}\nGROUP BY {_PLACE}"
         sql = f"SELECT {place} AS place,\n  {listed}"
         sql += f"\nFROM {from_clause(scan)}" * self._needs_scan
         if not scan.keys:
@@ -91,6 +101,22 @@ class _Select:
         places = [*range(2, first + 2), *range(len(columns) + 2 - last, len(columns) + 2)]
         sql += f"\nGROUP BY {', '.join(map(str, places))}"
         return f"SELECT * FROM ({sql}\nLIMIT {scan.limit}) AS limited" if scan.limit else sql
+
+
+def _union(stack: Stack) -> str:
+    shared, parts = stack.shared_columns, []
+    listed = "".join(f", {column.sql}" for column in shared)
+    for place, query in stack.queries.items():
+        table = query.source.source
+        columns = ", *" if list(table.columns) == shared else listed
+        parts.append(f"SELECT {place} AS {_PLACE}{columns} FROM {table.sql}")
+    return "(\n  " + "\n  UNION ALL ".join(parts) + "\n) AS tablewatch_rows"
+
+
+def _few_values(scan: Scan) -> set[str]:
+    """The columns that suit `Dialect.count_distinct_of_few`: those of a tiny table's window."""
+    columns = scan.source.columns if scan.period and not scan.joins else ()
+    return {c.sql for c in columns if c.kind in (Kind.TEXT, Kind.INTEGER) or c.native == "UUID"}
 
 
 def _covering(periods: Iterable[Period | None]) -> Period | None:
@@ -105,9 +131,9 @@ def _covering(periods: Iterable[Period | None]) -> Period | None:
 
 
 def _shortcut(scan: Scan, aggregate: Aggregate) -> str | None:
-    shortcuts, (function, _, arguments, condition, *_) = scan.source.shortcuts, aggregate
-    if not shortcuts or scan.source.sql != shortcuts.table or scan != Scan(scan.source):
+    if not (shortcuts := scan.source.shortcuts) or scan != Scan(scan.source):
         return None
+    function, arguments, condition = aggregate.function, aggregate.arguments, aggregate.condition
     if function is Function.COUNT and condition and not arguments:
         return shortcuts.count(condition, aggregate.only_column)
     if function is Function.COUNT_DISTINCT and not condition and len(arguments) == 1:
@@ -115,19 +141,23 @@ def _shortcut(scan: Scan, aggregate: Aggregate) -> str | None:
     return None
 
 
-def _aggregate(aggregate: Aggregate, within: str | None, dialect: Dialect) -> str:
-    function, kind, arguments, condition, time, fraction, _ = aggregate
+def _aggregate(aggregate: Aggregate, within: str | None, few: set[str], dialect: Dialect) -> str:
+    function, arguments = aggregate.function, aggregate.arguments
     first, *rest = arguments or ("1",)
     # Nested, so that a user's condition is not tried on rows that it is not about.
-    for only in (condition, within):
+    for only in (aggregate.condition, within):
         first = f"CASE WHEN {only} THEN {first} END" if only else first
     if function is Function.COUNT:
         return f"COUNT({'*' if first == '1' else first})"
+    if function is Function.COUNT_DISTINCT and not rest and arguments[0] in few:
+        return dialect.count_distinct_of_few(first)
     if function is Function.COUNT_DISTINCT:
         return dialect.count_distinct([first, *rest])
     if function is Function.PERCENTILE:
-        return dialect.double(dialect.percentile(first, fraction))
+        return dialect.double(dialect.percentile(first, aggregate.fraction))
     sql = first if function is Function.WRITTEN else f"{function}({first})"
-    if time:
-        return dialect.double(time.seconds(sql))
-    return f"CAST({sql} AS {dialect.text_type})" if kind in _AS_TEXT else dialect.double(sql)
+    if aggregate.time:
+        return dialect.double(aggregate.time.seconds(sql))
+    if aggregate.type in _AS_TEXT:
+        return f"CAST({sql} AS {dialect.text_type})"
+    return dialect.double(sql)

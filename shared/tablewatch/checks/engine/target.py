@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from zlib import crc32
 
 from tablewatch.checks.engine.scans import ROWS, GroupKey, Question, Scan, Source, Steps, ask
+from tablewatch.checks.engine.stacks import MOST_COLUMNS, MOST_ROWS
 from tablewatch.checks.engine.state import TableFacts
 from tablewatch.checks.engine.statements import from_clause
 from tablewatch.checks.time.column import Interval, Period, TimeColumn
@@ -116,6 +117,8 @@ class Target:
     warehouse: Warehouse[Any]
     context: RunContext
     version: Version = field(default_factory=Version)
+    has_sql: bool = True
+    """Whether any of its checks may hold a user's SQL."""
 
     @property
     def name(self) -> str:
@@ -132,7 +135,8 @@ class Target:
     def unfiltered(self) -> Scan:
         table, rows = self.table, self.version.rows
         small = rows is not None and rows <= SMALL_TABLE
-        source = Source(table.sql, self.warehouse, table.foreign, small, table.shortcuts)
+        columns = table.columns if self._can_stack else ()
+        source = Source(table.sql, self.warehouse, table.foreign, small, table.shortcuts, columns)
         return Scan(source, (table.required,) if table.required else ())
 
     def where(self, condition: str) -> "Target":
@@ -141,13 +145,12 @@ class Target:
         return replace(self, settings=replace(self.settings, where=both))
 
     def rows(self, period: Period | None) -> Scan:
-        source, filters, *_ = self.all_rows
-        return Scan(source, filters, period)
+        return Scan(self.all_rows.source, self.all_rows.filters, period)
 
     def subquery(self, columns: str, scan: Scan) -> Scan:
         """The rows of `SELECT columns FROM scan`."""
         sql = f"(SELECT {columns} FROM {from_clause(scan)}) AS tablewatch_rows"
-        return Scan(scan.source._replace(sql=sql))
+        return Scan(scan.source.derived(sql))
 
     def require_no_text_order(self, condition: str) -> None:
         """In a CSV, one odd value makes a column text, and as text 10 comes before 9."""
@@ -274,6 +277,14 @@ class Target:
         return {}
 
     @property
+    def _can_stack(self) -> bool:
+        """A user's SQL may name the table or all of its columns, which differ in a stack."""
+        table, rows = self.table, self.version.rows
+        if not table.can_stack or self.has_sql or self.settings.corrupt_when or self._is_expression:
+            return False
+        return rows is not None and rows <= MOST_ROWS and len(table.columns) <= MOST_COLUMNS
+
+    @property
     def _is_expression(self) -> bool:
         return looks_like_sql(self.time_column or "") and not self.table.find(
             self.time_column or ""
@@ -311,7 +322,7 @@ class Target:
 
     def first_rows(self, columns: str, scan: Scan, limit: int) -> Scan:
         sql = f"(SELECT {columns} FROM {from_clause(scan)} LIMIT {limit}) AS tablewatch_rows"
-        return Scan(scan.source._replace(sql=sql))
+        return Scan(scan.source.derived(sql))
 
 
 class _NotATime(Failure):

@@ -1,3 +1,5 @@
+from msgspec.structs import replace
+
 from tablewatch.checks.engine.scans import Aggregate, count_if
 from tablewatch.checks.engine.target import Target
 from tablewatch.checks.rows.row_rule import OnColumn, Violation
@@ -23,7 +25,7 @@ class Pattern(OnColumn):
 
     def screen(self, target: Target, violation: Violation) -> dict[str, Aggregate]:
         column = None if self.where else target.table.column(self.column).sql
-        return {"bad": count_if(violation.condition)._replace(only_column=column)}
+        return {"bad": replace(count_if(violation.condition), only_column=column)}
 
     def complaint(self) -> str:
         return f"with {self.column} {'' if self.invert else 'not '}matching {self.regex[:80]}"

@@ -76,7 +76,7 @@ class Query(Counting):
 
     def violations(self, target: Target, period: Period | None) -> Scan:
         sql = placeholders.filled(self.query, target, period)
-        return Scan(target.all_rows.source._replace(sql=f"{sql} AS violations"))
+        return Scan(target.all_rows.source.derived(f"{sql} AS violations"))
 
     def complaint(self) -> str:
         return "returned by the query"

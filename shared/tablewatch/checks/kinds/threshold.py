@@ -3,6 +3,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Annotated, Literal, cast
 
+from msgspec.structs import replace
 from pydantic import Field
 
 from tablewatch.checks.engine.check import Verdict, Verdicts, no_rows, passed
@@ -135,13 +136,13 @@ class Threshold(WindowCheck):
             return [Measurement(target, time, self._aggregates(target))]
         if time:  # the user's SQL needs a scan of exactly the window, which `judge_all` asks for
             return [Measurement(target, time, {"all": ROWS})]
-        scan, aggregates, *_ = self._written(target, None)
-        return [Measurement(target, None, aggregates, scan=scan)]
+        whole = self._written(target, None)
+        return [Measurement(target, None, whole.aggregates, scan=whole.scan)]
 
     def judge_all(self, run: CheckRun, windows: list[Window]) -> Steps[Verdicts]:
         if not self.metric and (period := windows[0].period):
             question = self._written(run.target, period)
-            question = question._replace(scan=by_segment(run, run.target, question.scan))
+            question = replace(question, scan=by_segment(run, run.target, question.scan))
             (groups,) = yield from ask(question)
             for window in windows:
                 window.values.update(groups.get((window.segment,) if self.by else (), {}))
@@ -211,14 +212,14 @@ class Threshold(WindowCheck):
                 raise Failure(f"column `{column.name}` is {column.native}, not a number")
             sql, fraction = target.warehouse.dialect.double(column.sql), self.percentile / 100
             value = Aggregate(Function.PERCENTILE, ValueType.FLOAT, (sql,))
-            aggregates = {"value": value._replace(fraction=round(fraction, 12))}
+            aggregates = {"value": replace(value, fraction=round(fraction, 12))}
         else:
             aggregates = self._statistic.aggregates(target)
         if self.metric == "sum":
             aggregates["present"] = count_present(target.table.column(self.column or ""))
         if self._rules:
             is_good = self._is_good(target)
-            aggregates = {name: a._replace(condition=is_good) for name, a in aggregates.items()}
+            aggregates = {name: replace(a, condition=is_good) for name, a in aggregates.items()}
         return aggregates | {"all": ROWS}
 
     @property
@@ -239,7 +240,7 @@ class Threshold(WindowCheck):
             query = Column("", Kind.OTHER, "", placeholders.filled(self.query, target, period))
             sql = f"(SELECT {dialect.text(query)} AS tablewatch_value) AS tablewatch_rows"
             value = Aggregate(Function.MAX, ValueType.TEXT, ("tablewatch_value",))
-            return Question(Scan(target.all_rows.source._replace(sql=sql)), {"text": value})
+            return Question(Scan(target.all_rows.source.derived(sql)), {"text": value})
         scan = target.all_rows.where(period.condition) if period else target.all_rows
         scan = scan.where(self._is_good(target)) if self._rules else scan
         value = Aggregate(Function.WRITTEN, ValueType.TEXT, (self._aggregate_sql(dialect),))

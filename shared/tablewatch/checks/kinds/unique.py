@@ -1,5 +1,7 @@
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from tablewatch.checks.engine.scans import Aggregate, Scan, Values, count_distinct, count_if
 from tablewatch.checks.engine.target import Target
 from tablewatch.checks.rows.row_rule import OnColumns, Violation
@@ -24,7 +26,7 @@ class Unique(OnColumns):
         keys = [*map(target.warehouse.dialect.key, self.columns_of(target)), *self._segment(target)]
         distinct = count_distinct(keys)
         if self.where or self.has_missing:
-            distinct = distinct._replace(condition=violation.condition)
+            distinct = replace(distinct, condition=violation.condition)
         return {"keyed": count_if(violation.condition), "keys": distinct}
 
     def bad(self, values: Values) -> int:
@@ -63,9 +65,9 @@ class Unique(OnColumns):
         order = f"PARTITION BY {self._key(target)} ORDER BY {time.value.sql} NULLS LAST"
         columns = f"*, {time.value.sql} AS tablewatch_time, ROW_NUMBER() OVER ({order})"
         keyed = target.rows(None if whole else period).where(violation.condition)
-        time = time._replace(value=time.value._replace(sql="tablewatch_time"), stored=None)
+        time = replace(time, value=time.value._replace(sql="tablewatch_time"), stored=None)
         scan = target.subquery(f"{columns} AS tablewatch_copy", keyed)
-        return scan._replace(period=period._replace(time=time))
+        return replace(scan, period=replace(period, time=time))
 
     def _key(self, target: Target) -> str:
         keys = map(target.warehouse.dialect.partition_key, self.columns_of(target))

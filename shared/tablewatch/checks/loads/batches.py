@@ -7,6 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 from msgspec import field
+from msgspec.structs import replace
 
 from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.scans import (
@@ -142,7 +143,7 @@ class Batches:
         unknown = [c for c in self._columns if c.name not in state.categories]
         if not (columns := list(filter(profile.may_be_category, unknown))):
             return
-        start = time and start_of_past(self._target, time, past)
+        start = start_of_past(self._target, time, past) if time else None
         rows = self.scan(Interval(start, self._target.window(time).through) if time else None)
         found = yield from self.values_in(rows, columns, new_only=False)
         for name in (column.name for column in columns):
@@ -195,7 +196,7 @@ class Batches:
         question = by_hour(target, time, state.cursor, asked)
         self._run.depends_on_time(target, time)
         is_alone = about_the_past and not question.scan.source.small
-        (groups,) = yield from ask(question._replace(about_the_past=is_alone))
+        (groups,) = yield from ask(replace(question, about_the_past=is_alone))
         hours = [(hour_end(key) - HOUR, v["newest"], _sums(v)) for key, v in groups.items()]
         return sorted(hours, key=lambda hour: hour[0])
 

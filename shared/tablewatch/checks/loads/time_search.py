@@ -7,6 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tablewatch.checks.engine.column_names import says_when_loaded, words_of
 from tablewatch.checks.engine.scans import ROWS, Aggregate, GroupKey, Question, Steps, newest
@@ -137,7 +138,7 @@ def _tried(target: Target, name: str, is_only: bool) -> Steps[Found | None]:
     checks_future = not (is_trusted or is_only or target.context.replay)
     for length in (PAST, _SHORT_PAST):
         past = by_hour(target, time, start_of_past(target, time, length), {})
-        questions = [past._replace(about_the_past=not past.scan.source.small)]
+        questions = [replace(past, about_the_past=not past.scan.source.small)]
         answer, *later = (
             yield questions + [Question(target.rows(future), {"rows": ROWS})] * checks_future
         )

@@ -91,7 +91,7 @@ class SuiteRun:
         for selected, settings, checks in self._tables:
             name, table = selected.name, selected.table
             target: Target | Failure = (
-                table if isinstance(table, Failure) else self._target(table, settings)
+                table if isinstance(table, Failure) else self._target(table, settings, checks)
             )
             earlier = by_table.pop(name, [])
             if not isinstance(stored, Iterable):
@@ -208,8 +208,9 @@ class SuiteRun:
         is_left_out = table not in self.suite.chosen or table in self._dropped
         return is_left_out or bool(self.selection.why_unread(table))
 
-    def _target(self, table: Table, settings: TableSettings) -> Target:
-        return Target(table, settings, self.warehouse, self.context, self._versions[table.sql])
+    def _target(self, table: Table, settings: TableSettings, checks: list[Check]) -> Target:
+        version, has_sql = self._versions[table.sql], any(check.has_sql for check in checks)
+        return Target(table, settings, self.warehouse, self.context, version, has_sql)
 
 
 def _in_turn(checks: Iterable[CheckRun]) -> list[CheckRun]:

@@ -12,6 +12,8 @@ from functools import cache, lru_cache
 from math import ceil
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from tablewatch.warehouses.catalog import Column, Kind
 from tablewatch.warehouses.dialect import Dialect
 
@@ -80,7 +82,7 @@ def _gap(earlier: Interval, later: Interval) -> int:
     return (later.after or 0) - (earlier.through or 0)
 
 
-class TimeColumn(NamedTuple):
+class TimeColumn(Struct, frozen=True, cache_hash=True, gc=False):
     dialect: Dialect
     value: Column
     """A date, a timestamp or an instant. For an epoch, the number."""
@@ -202,7 +204,7 @@ class TimeColumn(NamedTuple):
         return after
 
 
-class Period(NamedTuple):
+class Period(Struct, frozen=True, cache_hash=True, gc=False):
     """The rows whose time is in any of the intervals, or is null if `nulls`."""
 
     time: TimeColumn

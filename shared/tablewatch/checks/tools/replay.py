@@ -12,6 +12,8 @@ from datetime import datetime, timedelta
 from math import gcd
 from typing import Any
 
+from msgspec.structs import replace
+
 from tablewatch.checks.engine.scans import (
     ROWS,
     Aggregate,
@@ -83,7 +85,7 @@ class Replay:
     def _answer(self, question: Question) -> Steps[Groups]:
         period = question.scan.period
         if period and len(period.intervals) == 1 and not (period.nulls or question.about_the_past):
-            scan = question.scan._replace(period=None, limit=None)
+            scan = replace(question.scan, period=None, limit=None)
             subject = scan, period.time, tuple(question.aggregates.items())
             if (groups := (yield from self._replayed(subject, period.intervals[0]))) is not None:
                 return groups
@@ -116,7 +118,7 @@ class Replay:
 
     def _from_series(self, subject: _Subject, question: Question, series: Series) -> Steps[Groups]:
         if (key := (subject, series.length)) not in self._series:
-            (answer,) = yield [series.question(question._replace(about_the_past=True))]
+            (answer,) = yield [series.question(replace(question, about_the_past=True))]
             self._series[key] = (
                 answer if isinstance(answer, Failure) else series.windows(question, answer)
             )
@@ -146,7 +148,7 @@ class Replay:
         # All that is older than the first window is one slice.
         number = f"GREATEST(CEIL((ROUND({time.seconds()} * {SECOND}) - {start}) / {width}), 0)"
         period = time.period(Interval(after, time.interval(None, last).through))
-        sliced = scan._replace(period=period).grouped(GroupKey(number), limit=_MAX_GROUPS)
+        sliced = replace(scan, period=period).grouped(GroupKey(number), limit=_MAX_GROUPS)
         ends = {"(first)": oldest(time), "(last)": newest(time), "(rows)": ROWS}
         (answer,) = yield from ask(Question(sliced, dict(aggregates) | ends, True))
         if len(answer) >= _MAX_GROUPS:

@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tablewatch.checks.engine.scans import Answer, Groups, Question, Values, ValueType, required
 from tablewatch.checks.engine.target import Target
@@ -69,8 +70,8 @@ class LaterWindows:
         through = target.window(time).through
         if len(ends) <= _MAX_SHARING_A_SCAN:
             periods = (time.period(Interval(after, through)) for after in self._afters)
-            scans = (question.scan._replace(period=period) for period in periods)
-            self.questions = [question._replace(scan=scan) for scan in scans]
+            scans = (replace(question.scan, period=period) for period in periods)
+            self.questions = [replace(question, scan=scan) for scan in scans]
         elif self._series.can_answer(question) and not time.is_local:
             self.questions = [self._series.question(question, through=now)]
         else:

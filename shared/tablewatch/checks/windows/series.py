@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+from msgspec.structs import replace
+
 from tablewatch.checks.engine.scans import GroupKey, Groups, Question
 from tablewatch.checks.time.column import TimeColumn
 from tablewatch.model.errors import Failure
@@ -42,8 +44,8 @@ class Series:
             scan = scan.where(f"{index} * {step} - {since} < {self._reach.total_seconds()}")
         period = self.time.period(self.time.interval(self.first - self.length, last))
         limit = _MAX_GROUPS if scan.keys else None
-        scan = scan._replace(period=period).grouped(GroupKey(index), limit=limit)
-        return question._replace(scan=scan)
+        scan = replace(scan, period=period).grouped(GroupKey(index), limit=limit)
+        return replace(question, scan=scan)
 
     def windows(self, question: Question, answer: Groups) -> list[Groups]:
         """For each window, the answer that the original question would have had."""

@@ -111,7 +111,8 @@ class WindowCheck(Check):
             return (yield from self._since_last_verdict(run, measurements, time))
         start, end = yield from self.span(run, time)
         windows = yield from self._measure(run, measurements, start, end)
-        return self._finished(run, (yield from self.judge_all(run, windows)), time and start, end)
+        verdicts = yield from self.judge_all(run, windows)
+        return self._finished(run, verdicts, start if time else None, end)
 
     def span(self, run: CheckRun, time: TimeColumn | None) -> Steps[tuple[datetime, datetime]]:
         yield from ()

@@ -40,6 +40,10 @@ class DuckDBDialect(Dialect):
     def is_nan(self, sql: str) -> str:
         return f"isnan({sql})"
 
+    def count_distinct_of_few(self, sql: str) -> str:
+        """COUNT(DISTINCT) sets up megabytes of hash tables for each table that it reads."""
+        return f"list_unique(list({sql}))"
+
     def matches(self, sql: str, pattern: str) -> str:
         return f"regexp_matches({sql}, {self.literal(pattern)})"
 

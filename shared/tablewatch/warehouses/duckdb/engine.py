@@ -58,9 +58,10 @@ class DuckDB(Warehouse[DuckDBOptions]):
         only = f"AND lower(schema_name) = lower({self.dialect.literal(schema)})" if schema else ""
         token = self._file_version()
         rows = self.query(
-            "SELECT database_name, schema_name, table_name, column_name, data_type, estimated_size"
+            "SELECT database_name, schema_name, table_name, column_name, data_type, estimated_size,"
+            " NOT contains(sql, ' COLLATE ') AND current_setting('default_collation') = ''"
             " FROM duckdb_columns() LEFT JOIN"
-            " (SELECT table_oid, estimated_size FROM duckdb_tables()) USING (table_oid)"
+            " (SELECT table_oid, estimated_size, sql FROM duckdb_tables()) USING (table_oid)"
             f" WHERE database_name = current_database() {only}"
             " ORDER BY schema_name, table_name, column_index"
         )
@@ -70,7 +71,7 @@ class DuckDB(Warehouse[DuckDBOptions]):
                 return Version(why_unknown="it is a view, which may read files")
             return Version(token, proof=token, rows=row[5], is_shared=True)
 
-        return self.dialect.tables(rows, version)
+        return self.dialect.tables(rows, version, can_stack=lambda row: bool(row[6]))
 
     def _file_version(self) -> str | None:
         """DuckDB has none for a table, so any write to the file counts as a change to all."""
