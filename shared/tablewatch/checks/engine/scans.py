@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from enum import StrEnum
+from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -118,11 +119,16 @@ class Aggregate(Struct, frozen=True, cache_hash=True, gc=False):
 
 ROWS = Aggregate(Function.COUNT, ValueType.COUNT)
 
+# Most tables of a suite are asked the same things, and one object is quicker to compare than many.
+_reused = lru_cache(1024)
 
+
+@_reused
 def count_if(condition: str) -> Aggregate:
     return Aggregate(Function.COUNT, ValueType.COUNT, (), condition)
 
 
+@_reused
 def count_present(column: Column) -> Aggregate:
     return Aggregate(Function.COUNT, ValueType.COUNT, (column.sql,))
 
@@ -136,10 +142,12 @@ def float_sum(sql: str, condition: str | None = None) -> Aggregate:
     return Aggregate(Function.SUM, ValueType.FLOAT, (sql,), condition)
 
 
+@_reused
 def newest(time: TimeColumn) -> Aggregate:
     return Aggregate(Function.MAX, ValueType.POSITION, (time.value.sql,), None, time)
 
 
+@_reused
 def oldest(time: TimeColumn) -> Aggregate:
     return Aggregate(Function.MIN, ValueType.POSITION, (time.value.sql,), None, time)
 

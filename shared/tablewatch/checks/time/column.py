@@ -21,6 +21,7 @@ SECOND = 1_000_000
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
 
 _EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001 (a reading of any clock)
+_UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
 
 
@@ -101,10 +102,12 @@ class TimeColumn(Struct, frozen=True, cache_hash=True, gc=False):
     @property
     def is_local(self) -> bool:
         """Whether its positions differ from instants."""
-        return self.value.kind in (Kind.DATE, Kind.TIMESTAMP) and self.zone is not UTC
+        return self.zone is not UTC and self.value.kind in (Kind.DATE, Kind.TIMESTAMP)
 
     def position(self, instant: datetime) -> int:
-        return position_of(instant.astimezone(self.zone if self.is_local else UTC))
+        if self.is_local:
+            return position_of(instant.astimezone(self.zone))
+        return (instant - _UTC_EPOCH) // _TICK
 
     def instant(self, position: int, not_after: datetime | None = None) -> datetime:
         """A reading that repeats counts as the first, or as the last that is `not_after`."""
