@@ -103,6 +103,10 @@ class Dialect(ABC):
     def double(self, sql: str) -> str:
         return f"CAST({sql} AS {self.double_type})"
 
+    def byte(self, sql: str) -> str:
+        """A whole number under 256, in the form that is quickest to group by."""
+        return sql
+
     def null(self, native: str) -> str:
         """A null that can stand in a union's column of that type."""
         return f"CAST(NULL AS {native})"

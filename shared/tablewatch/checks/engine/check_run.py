@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from tablewatch.checks.engine.check import Check, Verdict, Verdicts
-from tablewatch.checks.engine.scans import Answer, Question, Steps, oldest
+from tablewatch.checks.engine.scans import Answer, Steps
 from tablewatch.checks.engine.state import CheckState, LastRead, State, StoredCheck
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.time.column import Interval, TimeColumn
+from tablewatch.checks.time.column import TimeColumn
 from tablewatch.checks.time.timing import Timing
 from tablewatch.model.errors import Failure, Postponed, as_failure
 from tablewatch.model.findings import Finding, Key, Owner, Severity, Status, unknown, waiting
@@ -101,8 +101,10 @@ class CheckRun:
         target, check = self.target, self.check
         if reason := target.why_always_read or check.why_always_read(target.warehouse.dialect):
             return reason
-        others = (other for other in check.other_tables(target) if other.why_always_read)
-        return next((f"it depends on {o.name}: {o.why_always_read}" for o in others), None)
+        for other in check.other_tables(target):
+            if other.why_always_read:
+                return f"it depends on {other.name}: {other.why_always_read}"
+        return None
 
     def steps(self) -> Steps[None]:
         try:
@@ -192,10 +194,11 @@ class CheckRun:
                 verdicts: Verdicts = done.value
                 return verdicts
             times, self._unasked = self._unasked, []
-            answers = yield [*questions, *(self._first_future_row(*each) for each in times)]
+            answers = yield [*questions, *[target.first_future_row(time) for target, time in times]]
             # The check is not told, since it would take that for trouble with its table.
-            if postponed := next((a for a in answers if isinstance(a, Postponed)), None):
-                raise Postponed(postponed.cause, postponed.until)
+            for answer in answers:
+                if isinstance(answer, Postponed):
+                    raise Postponed(answer.cause, answer.until)
             self.was_read = True
             for (_, time), answer in zip(times, answers[len(questions) :], strict=True):
                 if isinstance(answer, Failure):
@@ -203,10 +206,6 @@ class CheckRun:
                 elif (first := answer[()]["first"]) is not None:
                     self.read_again_by(time.instant(first))
             answers = answers[: len(questions)]
-
-    def _first_future_row(self, target: Target, time: TimeColumn) -> Question:
-        future = time.period(Interval(time.position(self.now), None))
-        return Question(target.rows(future), {"first": oldest(time)})
 
     def findings(self) -> Iterator[Finding]:
         check, outcome, key = self.check, self.outcome, self.key

@@ -33,11 +33,13 @@ class Planner:
 
     def __call__(self, questions: Sequence[Question]) -> list[Answer]:
         results = defaultdict[Scan, _Results](dict)
-        for warehouse, queries in plan(questions).items():
+        distinct = list(dict.fromkeys(questions))
+        for warehouse, queries in plan(distinct).items():
             for query, rows in self._run(warehouse, queries):
                 _record(query, rows, results)
         self._has_asked = True
-        return [_answer(question, results[question.scan]) for question in questions]
+        answers = {question: _answer(question, results[question.scan]) for question in distinct}
+        return [answers[question] for question in questions]
 
     def _run(
         self, warehouse: Warehouse[Any], queries: list[Query]

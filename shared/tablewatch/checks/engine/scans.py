@@ -152,7 +152,7 @@ def oldest(time: TimeColumn) -> Aggregate:
     return Aggregate(Function.MIN, ValueType.POSITION, (time.value.sql,), None, time)
 
 
-class Question(Struct, frozen=True, gc=False):
+class Question(Struct, frozen=True, eq=False, gc=False):
     scan: Scan
     aggregates: Mapping[str, Aggregate]
     """Each under the name that its value is to have in the answer."""

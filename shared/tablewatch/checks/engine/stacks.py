@@ -37,9 +37,9 @@ class Stack:
 
     def accepts(self, query: Query[Scan, Any]) -> bool:
         return (
-            _can_stack(self.first)
+            query.items == self.first.items
+            and _can_stack(self.first)
             and _can_stack(query)
-            and query.items == self.first.items
             and all(self.types.get(c.name, c.native) == c.native for c in _columns(query))
         )
 

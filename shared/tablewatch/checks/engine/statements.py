@@ -92,7 +92,7 @@ class _Select:
         place, *others = self._stack.queries
         if others:
             rows = from_clause(replace(scan, source=scan.source.derived(_union(self._stack))))
-            return f"SELECT {_PLACE} AS place,\n  {listed}\nFROM {rows}\nGROUP BY {_PLACE}"
+            return f"SELECT {dialect.byte(_PLACE)} AS place,\n  {listed}\nFROM {rows}\nGROUP BY 1"
         sql = f"SELECT {place} AS place,\n  {listed}"
         sql += f"\nFROM {from_clause(scan)}" * self._needs_scan
         if not scan.keys:

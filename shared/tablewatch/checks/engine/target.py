@@ -7,7 +7,16 @@ from time import monotonic
 from typing import Any, Protocol
 from zlib import crc32
 
-from tablewatch.checks.engine.scans import ROWS, GroupKey, Question, Scan, Source, Steps, ask
+from tablewatch.checks.engine.scans import (
+    ROWS,
+    GroupKey,
+    Question,
+    Scan,
+    Source,
+    Steps,
+    ask,
+    oldest,
+)
 from tablewatch.checks.engine.stacks import MOST_COLUMNS, MOST_ROWS
 from tablewatch.checks.engine.state import TableFacts
 from tablewatch.checks.engine.statements import from_clause
@@ -110,7 +119,7 @@ class RunContext:
         return self.deadline is None or self.deadline - monotonic() > 120
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Target:
     table: Table
     settings: TableSettings
@@ -119,6 +128,9 @@ class Target:
     version: Version = field(default_factory=Version)
     has_sql: bool = True
     """Whether any of its checks may hold a user's SQL."""
+    _times: dict[str, TimeColumn] = field(default_factory=dict, init=False)
+    _windows: dict[TimeColumn, Interval] = field(default_factory=dict, init=False)
+    _future_rows: dict[TimeColumn, Question] = field(default_factory=dict, init=False)
 
     @property
     def name(self) -> str:
@@ -220,6 +232,13 @@ class Target:
             self._windows[time] = time.interval(self.window_start, self.context.now)
         return self._windows[time]
 
+    def first_future_row(self, time: TimeColumn) -> Question:
+        """Its checks share this question, so that it is answered once."""
+        if time not in self._future_rows:
+            future = time.period(Interval(time.position(self.context.now), None))
+            self._future_rows[time] = Question(self.rows(future), {"first": oldest(time)})
+        return self._future_rows[time]
+
     @cached_property
     def window_length(self) -> timedelta:
         return self.settings.window(self.context.schedule)
@@ -267,14 +286,6 @@ class Target:
         settings = self.settings
         described = self.time_column, settings.time_format, str(settings.zone), settings.where
         return f"{crc32(repr(described).encode()):x}"
-
-    @cached_property
-    def _times(self) -> dict[str, TimeColumn]:
-        return {}
-
-    @cached_property
-    def _windows(self) -> dict[TimeColumn, Interval]:
-        return {}
 
     @property
     def _can_stack(self) -> bool:

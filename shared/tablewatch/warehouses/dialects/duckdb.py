@@ -31,6 +31,9 @@ class DuckDBDialect(Dialect):
     def null(self, native: str) -> str:
         return "NULL"  # planning a statement of many tables takes longer than running it
 
+    def byte(self, sql: str) -> str:
+        return f"CAST({sql} AS UTINYINT)"  # its groups then fit an array, and need no hash table
+
     def has_nanoseconds(self, column: Column) -> bool:
         return column.native == "TIMESTAMP_NS"
 
