@@ -1,8 +1,9 @@
 """Classes that a config chooses by name. Each is imported only when it is chosen."""
 
-from dataclasses import dataclass
 from importlib import import_module
 from typing import Generic, TypeVar, cast
+
+from msgspec import Struct
 
 from tablewatch.config.decoding import decode, unknown_word
 from tablewatch.config.nodes import Node
@@ -10,8 +11,7 @@ from tablewatch.config.nodes import Node
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Plugins(Generic[T]):
+class Plugins(Struct, Generic[T], frozen=True):
     what: str
     package: str
     classes: dict[str, str]

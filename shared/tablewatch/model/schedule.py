@@ -1,13 +1,13 @@
 """When a unit is due."""
 
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+
+from msgspec import Struct
 
 _MONDAY = date(2001, 1, 1)
 
 
-@dataclass(frozen=True)
-class Schedule:
+class Schedule(Struct, frozen=True):
     every: timedelta
     at: time = time()
     zone: tzinfo = UTC

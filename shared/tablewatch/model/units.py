@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum
 from pathlib import Path
 from typing import Any, Protocol
+
+from msgspec import Struct, field
 
 from tablewatch.model.changes import ChangeSet
 from tablewatch.model.errors import BadInput
@@ -76,23 +77,22 @@ class Retry(Enum):
     LESS_AND_LESS_OFTEN = timedelta(days=7)
 
 
-@dataclass
-class Observation:
+class Observation(Struct):
     """Everything that one commit records."""
 
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Finding] = []
     removed: Collection[Key] = ()
     """Open incidents about things that are known to be no longer monitored."""
     changes: ChangeSet | None = None
     memory: bytes | None = None
     """Replaces the unit's memory; None leaves it, and the blobs that it keeps, as they are."""
-    keeps: list[str] = field(default_factory=list)
+    keeps: list[str] = []
     """The blobs that the new memory refers to."""
-    attachments: dict[str, str] = field(default_factory=dict)
+    attachments: dict[str, str] = {}
     """Gzipped blobs for the unit's exports. Each is written under the name that they ask for."""
     lineage: Lineage | None = None
     usage: Usage | None = None
-    facts: dict[str, Any] = field(default_factory=dict)
+    facts: dict[str, Any] = {}
     time: datetime | None = None
     """When it happened, where that is not the run's time."""
     final: bool = True
@@ -102,14 +102,13 @@ class Observation:
     """Why reads were postponed, if any were."""
     resume_at: datetime | None = None
     """When they can go ahead. The unit runs then, whatever its schedule."""
-    held_exports: list[str] = field(default_factory=list)
+    held_exports: list[str] = []
     """Those that should wait for a later commit, by name."""
-    built: list[str] = field(default_factory=list)
+    built: list[str] = []
     """The tables that the observed job built, as `lineage.relation` spells them."""
 
 
-@dataclass(frozen=True)
-class ExportBatch:
+class ExportBatch(Struct, frozen=True):
     """One commit's attachment on its way out. It may be handed over more than once."""
 
     number: int
@@ -121,8 +120,7 @@ class ExportBatch:
     """Records the number of steps done."""
 
 
-@dataclass(frozen=True)
-class Export:
+class Export(Struct, frozen=True):
     """Copies an attachment of each commit somewhere, after the commit and in order."""
 
     name: str
@@ -132,13 +130,12 @@ class Export:
     """Whether it goes to a destination. A run that may not deliver holds it for a later one."""
 
 
-@dataclass
-class Outline:
+class Outline(Struct):
     """What a unit checks, as far as that can be told without connecting."""
 
-    checks: dict[Key, object] = field(default_factory=dict)
+    checks: dict[Key, object] = {}
     """Each with a value that differs when the check is edited."""
-    side_keys: dict[Key, list[Key]] = field(default_factory=dict)
+    side_keys: dict[Key, list[Key]] = {}
     """The keys of the other incidents that each check can have."""
     selections: set[Key] = field(default_factory=set)
     """The keys of errors about names and globs that select nothing."""
@@ -196,12 +193,11 @@ class Unit(ABC):
         return []
 
 
-@dataclass
-class Listing:
+class Listing(Struct):
     """A monitor's units. While there are problems, no unit can be known to be gone."""
 
-    units: list[Unit] = field(default_factory=list)
-    problems: list[BadInput] = field(default_factory=list)
+    units: list[Unit] = []
+    problems: list[BadInput] = []
     of_some_files: bool = False
 
     @property

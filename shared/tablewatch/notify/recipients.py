@@ -1,7 +1,6 @@
 """A watch's monitors: the people who get its changes by mail."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 
 from msgspec import Struct
 
@@ -39,8 +38,7 @@ def stored_edits(store: Store) -> Documents[MonitorEdits]:
     return Documents(store, "monitors", MonitorEdits)
 
 
-@dataclass(frozen=True)
-class Mailing:
+class Mailing(Struct, frozen=True):
     edits: MonitorEdits
     enabled: bool
     possible: bool

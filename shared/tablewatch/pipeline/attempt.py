@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 from hashlib import sha1
 from uuid import NAMESPACE_URL, uuid4, uuid5
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from tablewatch.incidents import IncidentUpdate
@@ -43,8 +43,7 @@ def content_digest(store: Store, blob: str) -> str:
         return ""
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     """One observation, and what it did to the unit's incidents."""
 
     observation: Observation

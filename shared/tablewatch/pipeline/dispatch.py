@@ -1,9 +1,10 @@
 """Decides, at each tick, which of a monitor's units need starting."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from tablewatch.model.clock import is_mistaken
 from tablewatch.model.log import HISTORY, NOTIFIER, NOUNS, TOPIC, Commit, UnitId
@@ -28,8 +29,7 @@ class Start(NamedTuple):
     """If a run at or after this time has been committed, only its leftovers are finished."""
 
 
-@dataclass(frozen=True)
-class Agenda:
+class Agenda(Struct, frozen=True):
     start: dict[UnitId, Start]
     retire: list[UnitId]
     """Units that are in no config, and have incidents to close, leftovers or expired state."""

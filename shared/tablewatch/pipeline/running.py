@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from datetime import datetime
 from time import monotonic
 from typing import Protocol
+
+from msgspec import Struct
 
 from tablewatch.model.clock import latest_plausible
 from tablewatch.model.errors import Failure, TransientError, as_failure
@@ -34,13 +35,12 @@ class Topic(Protocol):
         """Tell the notifier alone that it has work left."""
 
 
-@dataclass
-class Report:
+class Report(Struct):
     commits: int = 0
     superseded: bool = False
     too_early: bool = False
     """Whether its time is so far in the future that nothing was done."""
-    troubles: list[Failure] = field(default_factory=list)
+    troubles: list[Failure] = []
     """What failed after the commit. It stays queued, and the next run or tick tries again."""
 
     @contextmanager
@@ -52,8 +52,7 @@ class Report:
             self.troubles.append(Failure(f"{what}: {failure.cause}", failure.detail))
 
 
-@dataclass(frozen=True)
-class Pipeline:
+class Pipeline(Struct, frozen=True):
     journal: Journal
     topic: Topic
     environment: str

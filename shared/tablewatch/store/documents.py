@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from hashlib import sha1
 from typing import Generic, NamedTuple, TypeVar
 from uuid import uuid4
+
+from msgspec import Struct
 
 from tablewatch.model.errors import Failure
 from tablewatch.store.base import Conflict, Missing, Record, Store
@@ -27,8 +28,7 @@ class Stored(NamedTuple, Generic[T]):
     version: str
 
 
-@dataclass(frozen=True)
-class Documents(Generic[T]):
+class Documents(Struct, Generic[T], frozen=True):
     """A large value goes into a blob, whose key is then the record's version."""
 
     store: Store

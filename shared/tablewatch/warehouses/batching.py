@@ -15,12 +15,14 @@ A slow table costs one full timeout at most, since every other step gets a tenth
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil, inf
 from threading import Semaphore
 from time import monotonic
 from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tablewatch.model.errors import Postponed
 from tablewatch.model.units import Progress, no_progress
@@ -35,8 +37,7 @@ Source = TypeVar("Source")
 Item = TypeVar("Item")
 
 
-@dataclass(frozen=True)
-class Query(Generic[Source, Item]):
+class Query(Struct, Generic[Source, Item], frozen=True):
     """One pass over one table, view or join."""
 
     source: Source
@@ -106,8 +107,7 @@ def run(
     return answers
 
 
-@dataclass
-class _Statement:
+class _Statement(Struct):
     queries: Sequence[Query[Any, Any]]
     is_probe: bool = False
     may_be_slow: bool = False

@@ -9,6 +9,8 @@ from fnmatch import translate
 from functools import cache, cached_property
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
+from msgspec import Struct
+
 from tablewatch.model.errors import Failure, nearest
 
 T = TypeVar("T")
@@ -144,12 +146,11 @@ class Table:
         return Names("column", ((column.name, column) for column in self.columns + self.hidden))
 
 
-@dataclass
-class KnownColumns:
+class KnownColumns(Struct):
     """Columns kept from one run to the next, on an engine where asking is slow. By table."""
 
-    earlier: Mapping[str, str] = field(default_factory=dict)
-    latest: dict[str, str] = field(default_factory=dict)
+    earlier: Mapping[str, str] = {}
+    latest: dict[str, str] = {}
     """What this run has for the next. The engine decides what the text means."""
 
 

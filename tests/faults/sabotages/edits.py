@@ -1,9 +1,8 @@
 """Breaks what happens when destinations or units leave the config."""
 
 from contextlib import suppress
-from dataclasses import replace
 
-from msgspec.structs import replace as replace_field
+from msgspec.structs import replace
 
 from tablewatch.lambdas.alarms import Alarms
 from tablewatch.lambdas.monitor import Monitor
@@ -48,7 +47,7 @@ def a_renamed_pager_shares_its_alerts(patch):
 @breaks("the pager is wrong", scenarios.edits_to_the_pager)
 def a_new_key_goes_unnoticed(patch):
     target = BoundPager.target
-    patch.setattr(BoundPager, "target", lambda p: replace_field(target(p), key_digest=""))
+    patch.setattr(BoundPager, "target", lambda p: replace(target(p), key_digest=""))
 
 
 @breaks("the pager is wrong", scenarios.edits_to_the_pager)

@@ -1,8 +1,9 @@
 """One check on one table during one run."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
+
+from msgspec import Struct
 
 from tablewatch.checks.engine.check import Check, Verdict, Verdicts
 from tablewatch.checks.engine.scans import Answer, Steps
@@ -20,17 +21,16 @@ OLDER_ROWS, MISSING_COLUMNS = SIDE_ERRORS = ("older rows", "missing columns")
 _NO_PAST = "it needs a past to compare with, and this run has no state"
 
 
-@dataclass(slots=True, eq=False)
-class CheckRun:
+class CheckRun(Struct, eq=False):
     key: Key
     check: Check
     owner: Owner
     target_or_failure: Target | Failure
     stored: StoredCheck
     timing: Timing | None = None
-    incidents: Mapping[str | None, Incident] = field(default_factory=dict)
+    incidents: Mapping[str | None, Incident] = {}
     """Its open incidents, by segment."""
-    acceptances: Mapping[str | None, str] = field(default_factory=dict)
+    acceptances: Mapping[str | None, str] = {}
     """What `tablewatch accept` has left for it, by segment."""
 
     unchanged: bool = False
@@ -42,10 +42,10 @@ class CheckRun:
     is_behind: bool = False
     """Whether it has more to catch up on, so that the suite should run again soon."""
     outcome: Verdicts | Failure | None = None
-    side_errors: dict[str, "SideError"] = field(default_factory=dict)
+    side_errors: dict[str, "SideError"] = {}
     """Trouble that leaves the verdict standing, by what it is about."""
     _valid_until: datetime | None = None
-    _unasked: list[tuple[Target, TimeColumn]] = field(default_factory=list)
+    _unasked: list[tuple[Target, TimeColumn]] = []
     _state: CheckState | None = None
 
     @property

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from tablewatch.checks.engine.scans import Aggregate, Answer, Groups, Question, Scan
@@ -21,8 +21,7 @@ _Results = dict[Aggregate, dict[tuple[Any, ...], Any] | Failure]
 """Each aggregate's value for each group of a scan."""
 
 
-@dataclass
-class Planner:
+class Planner(Struct):
     """A `Measure` that asks the warehouses."""
 
     warehouse: Warehouse[Any]

@@ -6,8 +6,9 @@ them as one union, and groups the rows by the table that they came from.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from tablewatch.checks.engine.scans import Scan
 from tablewatch.warehouses.batching import Query
@@ -17,8 +18,7 @@ MOST_ROWS, MOST_COLUMNS = 20_000, 50
 """Above these, a table is read faster by itself."""
 
 
-@dataclass
-class Stack:
+class Stack(Struct):
     queries: dict[int, Query[Scan, Any]]
     """By their places in the statement."""
     types: dict[str, str]

@@ -1,11 +1,12 @@
 """Limits as people type them, compared exactly and rounded only for display."""
 
 import re
-from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from tablewatch.checks.engine.check import Verdict, passed
 from tablewatch.model.words import count, figure
@@ -52,8 +53,7 @@ def read_row_tolerance(text: str) -> Tolerance:
     return tolerance
 
 
-@dataclass(frozen=True)
-class Bounds:
+class Bounds(Struct, frozen=True):
     """A least and a greatest value, both allowed."""
 
     low: float | None

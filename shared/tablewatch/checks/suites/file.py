@@ -1,9 +1,9 @@
 """Reads a suite's file into rules, each of which selects tables and says something of them."""
 
 import re
-from dataclasses import dataclass
 from typing import Any, Self
 
+from msgspec import Struct
 from pydantic import model_validator
 
 from tablewatch.checks.engine.check import Check
@@ -97,8 +97,7 @@ class SuiteFile(UnitFile, _TableKeys):
         return name and in_environment(name, environment)
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(Struct, frozen=True):
     schema: str
     table: str
     """Either may be a glob."""
@@ -117,8 +116,7 @@ class Rule:
         return f"{self.schema}.{self.table}"
 
 
-@dataclass(frozen=True)
-class Rules:
+class Rules(Struct, frozen=True):
     defaults: dict[str, Any]
     rules: list[Rule]
     exclude: list[str]

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from tablewatch.checks.engine.target import RunContext, TableSettings, Target
 from tablewatch.checks.suites.selection import Selection
@@ -19,8 +20,7 @@ _Schema = tuple[Warehouse[Any], str | None, str]
 _FEW_TABLES = 4
 
 
-@dataclass
-class OtherTables:
+class OtherTables(Struct):
     """A run's `TableFinder`. A schema is looked up only if a check names it."""
 
     context: RunContext
@@ -31,10 +31,10 @@ class OtherTables:
     connect: Callable[[Connection], Warehouse[Any]]
     versions: dict[str, Version]
     """Those of the suite's own tables, by their SQL names."""
-    _warehouses: dict[str, Warehouse[Any]] = field(default_factory=dict)
-    _found: dict[tuple[_Schema, str], Names[Table] | Failure] = field(default_factory=dict)
+    _warehouses: dict[str, Warehouse[Any]] = {}
+    _found: dict[tuple[_Schema, str], Names[Table] | Failure] = {}
     _look_ups: Counter[_Schema] = field(default_factory=Counter)
-    _versions: dict[tuple[Warehouse[Any], str], Version] = field(default_factory=dict)
+    _versions: dict[tuple[Warehouse[Any], str], Version] = {}
 
     def find(self, name: str, connection: str | None, catalog: str | None) -> Target:
         environment = self.context.environment

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
+
+from msgspec import Struct
 
 from tablewatch.checks.engine.check import Check
 from tablewatch.checks.engine.target import TableSettings
@@ -28,12 +29,11 @@ class Gone(Failure):
     """About a table that the catalog does not list."""
 
 
-@dataclass
-class Selected:
+class Selected(Struct):
     name: str
     """As the suite writes it, so that it is the same whether or not the table is there."""
     table: Table | Failure
-    rules: list[Rule] = field(default_factory=list)
+    rules: list[Rule] = []
 
     @property
     def named(self) -> bool:

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from datetime import datetime, timedelta
 from math import inf
 from typing import NamedTuple
 from uuid import NAMESPACE_URL, uuid5
+
+from msgspec.structs import replace
 
 from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.planner import Planner

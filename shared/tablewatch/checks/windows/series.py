@@ -1,10 +1,10 @@
 """The values of aggregates in each of many windows, from one grouped scan."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from tablewatch.checks.engine.scans import GroupKey, Groups, Question
@@ -15,8 +15,7 @@ _MAX_OVERLAP = 100
 _MAX_GROUPS = 1_000_000
 
 
-@dataclass(frozen=True)
-class Series:
+class Series(Struct, frozen=True):
     """`count` windows of one length, of which the first ends at `first`."""
 
     first: datetime

@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property, partial
 from time import monotonic
+
+from msgspec import Struct
 
 from tablewatch.aws import AwsFailure
 from tablewatch.config.settings import Settings
@@ -44,8 +46,7 @@ ReportLeftOpen = Callable[[UnitId, str, AlertsLeftOpen], None]
 """Tells a person of a destination's alerts. They are forgotten only once it has returned."""
 
 
-@dataclass(frozen=True)
-class DeliveryContext:
+class DeliveryContext(Struct, frozen=True):
     """What all destinations share while one unit's log is delivered."""
 
     store: Store

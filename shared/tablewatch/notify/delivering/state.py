@@ -5,7 +5,6 @@ Its methods do no I/O. The field names of the structs are part of the stored for
 
 from collections import defaultdict
 from collections.abc import Callable, Container
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
@@ -39,14 +38,13 @@ class Reason(Enum):
     CLOSED = auto()
 
 
-@dataclass(frozen=True)
-class DueMessage:
+class DueMessage(Struct, frozen=True):
     reason: Reason
     group: str | None = None
-    members: list[Incident] = field(default_factory=list)
-    news: list[Incident] = field(default_factory=list)
+    members: list[Incident] = []
+    news: list[Incident] = []
     """The members that are new to the group, or worse."""
-    closed: list[Closure] = field(default_factory=list)
+    closed: list[Closure] = []
 
 
 class EndedGroup(Struct):

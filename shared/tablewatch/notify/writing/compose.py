@@ -3,11 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from hashlib import sha1
 from itertools import islice
 from typing import Any
+
+from msgspec import Struct
 
 from tablewatch.incidents.sharing import LEADING_CHECKS
 from tablewatch.model.changes import Change, ChangeSet
@@ -37,8 +38,7 @@ _MAX_INTRO = 2000
 _BUILT_IN_MENTIONS = {"channel": "channel", "here": "here"}
 
 
-@dataclass(frozen=True)
-class Composer:
+class Composer(Struct, frozen=True):
     entry: Entry
     audience: Audience
     report_url: str | None

@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from os.path import commonprefix
+
+from msgspec import Struct
 
 from tablewatch.model.changes import Change
 from tablewatch.model.findings import Ending, Finding
@@ -31,8 +32,7 @@ def outcome(closure: Closure) -> str:
     return REMOVED if closure.ending is Ending.REMOVED else closure.ending.value
 
 
-@dataclass(frozen=True)
-class Wording:
+class Wording(Struct, frozen=True):
     """All that a message says of a finding passes through here, where its grades are kept apart."""
 
     audience: Audience
