@@ -31,7 +31,7 @@ def deployment(
     fetch: Fetch,
     stand_in: "Path | InputDatabase | None" = None,
 ) -> Deployment:
-    settings = load_settings(config, environment) if config else Settings()
+    settings = load_settings(config, environment) if config else Settings.model_construct()
     config, secrets = config or Path("config"), Secrets(environment, fetch)
     connections = Connections(settings.connections, secrets, stand_in)
     return Deployment(environment, config, settings, secrets, connections, Journal(store))

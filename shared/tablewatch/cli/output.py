@@ -1,7 +1,9 @@
 """Tables, JSON and progress on a terminal, and the files that commands write."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from time import monotonic
 
@@ -27,7 +29,21 @@ _KIND_COLOURS = {Kind.FAILURE: "red", Kind.ERROR: "magenta", Kind.RESOLVED: "gre
 
 
 def print_json(document: Mapping[str, object]) -> None:
-    click.echo(msgspec.json.encode(document))
+    """A value that is an iterator is written as a list, without holding all of it at once."""
+    write = partial(click.echo, nl=False)
+    write(b"{")
+    for place, (key, value) in enumerate(document.items()):
+        write(b"," * bool(place) + msgspec.json.encode(key) + b":")
+        if isinstance(value, Iterator):
+            before = b""
+            write(b"[")
+            while items := list(islice(value, 100)):
+                write(before + msgspec.json.encode(items)[1:-1])
+                before = b","
+            write(b"]")
+        else:
+            write(msgspec.json.encode(value))
+    click.echo(b"}")
 
 
 def print_exactly(text: str) -> None:

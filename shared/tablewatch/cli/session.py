@@ -1,7 +1,7 @@
 """Prints what a session does, and ends the process with its status."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NoReturn
 
 from tablewatch.api import session as api
@@ -24,7 +24,7 @@ from tablewatch.pipeline.running import Watcher
 
 class Session(api.Session):
     def __init__(
-        self, options: Options, show: Watcher = lambda outcome, run: None, **lists: Sequence[object]
+        self, options: Options, show: Watcher = lambda outcome, run: None, **lists: Iterable[object]
     ) -> None:
         """`show` gets each outcome before its messages are printed, and fills `--json`'s lists."""
         super().__init__(options, ProgressLine())

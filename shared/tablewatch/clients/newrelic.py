@@ -33,6 +33,9 @@ MAX_TEXT_BYTES = 4096
 MAX_BODY_BYTES = 1_000_000
 _MAX_AGE_SECONDS = 23 * 3600
 
+_AS_JSON = bool, list, tuple, dict
+_encode = msgspec.json.Encoder(enc_hook=str).encode
+
 _HOSTS = {
     "us": ("insights-collector.newrelic.com", "api.newrelic.com"),
     "eu": ("insights-collector.eu01.nr-data.net", "api.eu.newrelic.com"),
@@ -50,11 +53,15 @@ def flat(attributes: Mapping[str, object]) -> Event:
 
 def flat_values(attributes: Mapping[str, object]) -> Event:
     """Numbers and text within the limits. An attribute with no value is left out."""
-    return {
-        k: v if type(v) is str and len(v) <= MAX_TEXT_BYTES and v.isascii() else _value(v)
-        for k, v in attributes.items()
-        if v is not None and v != ""
-    }
+    event: Event = {}
+    for name, value in attributes.items():
+        if value is None:
+            continue
+        if type(value) is not str or len(value) > MAX_TEXT_BYTES or not value.isascii():
+            event[name] = _value(value)
+        elif value:
+            event[name] = value
+    return event
 
 
 @lru_cache(4096)
@@ -63,12 +70,14 @@ def _name(name: str) -> str:
 
 
 def _value(value: object) -> str | int | float:
+    if type(value) is int and abs(value) < 2**63:
+        return value
     if isinstance(value, float) and math.isfinite(value):
         return value
     if isinstance(value, str):
         return value.encode(errors="replace")[:MAX_TEXT_BYTES].decode(errors="ignore")
-    if isinstance(value, bool | list | tuple | dict):
-        return _value(msgspec.json.encode(value, enc_hook=str).decode())
+    if isinstance(value, _AS_JSON):
+        return _encode(value)[:MAX_TEXT_BYTES].decode(errors="ignore")
     if isinstance(value, int) and abs(value) < 2**63:
         return value
     return _value(value.isoformat() if isinstance(value, date) else str(value))

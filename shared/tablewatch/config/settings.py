@@ -108,7 +108,7 @@ class Settings(Section):
 def load_settings(folder: Path, environment: str) -> Settings:
     found = files.named(folder, *(f"settings{suffix}" for suffix in files.SUFFIXES))
     if not found:
-        return Settings()
+        return Settings.model_construct()  # with nothing to validate, no validator is built
     if len(found) > 1:
         raise BadInput(f"{folder} holds both {found[0].name} and {found[1].name}; keep one")
     root = nodes.read(found[0])

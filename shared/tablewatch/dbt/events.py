@@ -41,15 +41,15 @@ class RunEvents(Struct):
         """Error text can quote rows, so its class replaces it unless rows may go there."""
         if account and account.rows:
             return self
-        own = [
-            event if _opted_in(event) else _with_error_class(event, "error") for event in self.own
-        ]
+        own = [_with_error_class(e, "error") if _hides_error(e) else e for e in self.own]
         return RunEvents(_with_error_class(self.shared, "run_status_message"), self.finished, own)
 
 
-def _opted_in(event: Event) -> bool:
+def _hides_error(event: Event) -> bool:
     """A model inherits `alert_failed_test_rows` from a project-wide setting, but is no test."""
-    return event.get("alert_failed_test_rows") == "true" and event["resource_type"] == "test"
+    return "error" in event and not (
+        event.get("alert_failed_test_rows") == "true" and event["resource_type"] == "test"
+    )
 
 
 def _with_error_class(event: Event, attribute: str) -> Event:

@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -9,10 +10,10 @@ from tablewatch.cli import FAILING, note
 from tablewatch.cli.options import Options, send_option, shared_options
 from tablewatch.cli.output import news, print_errors
 from tablewatch.cli.session import Session
-from tablewatch.clients.newrelic import Event
 from tablewatch.dbt.collector import Collector
 from tablewatch.dbt.core.run import IngestOptions
 from tablewatch.dbt.core.target_folder import TargetFolder
+from tablewatch.dbt.events import RunEvents
 from tablewatch.dbt.summary import RunSummary, summary_in
 from tablewatch.model.errors import BadInput
 from tablewatch.model.units import Run, Unit
@@ -64,7 +65,7 @@ def ingest(options: Options, target: Path, **given: Any) -> None:
 def run_collector(
     options: Options, unit: Collector, failing: bool = False, warnings: Iterable[str] = ()
 ) -> NoReturn:
-    events: list[Event] = []
+    events: list[RunEvents] = []
     runs: list[RunSummary] = []
     built: list[str] = []
     started: list[dict[str, object]] = []
@@ -86,9 +87,10 @@ def run_collector(
         print_errors(outcome.observation.findings)
 
     if options.as_json:
-        unit.on_events = events.extend
+        unit.on_events = events.append
     options.if_changed = True
-    session = Session(options, show, dbt_events=events, dbt_runs=runs, started=started)
+    each_event = chain.from_iterable(events)  # it is read only when the session ends
+    session = Session(options, show, dbt_events=each_event, dbt_runs=runs, started=started)
     session.run([unit])
     for warning in warnings:
         note(warning)
