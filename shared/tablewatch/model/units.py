@@ -57,6 +57,10 @@ class Run(Protocol):
     def memory(self) -> bytes | None:
         """What the unit last asked to have remembered."""
 
+    @property
+    def longest_read(self) -> int:
+        """As `Store.longest_read`."""
+
     def read(self, blob: str, start: int = 0, end: int | None = None) -> bytes: ...
 
     def location(self, blob: str) -> str:

@@ -123,6 +123,10 @@ class Attempt:
             raise DamagedState(self.location(self.head.value.memory))
         return data
 
+    @property
+    def longest_read(self) -> int:
+        return self._journal.store.longest_read
+
     def read(self, blob: str, start: int = 0, end: int | None = None) -> bytes:
         if blob in self._unwritten:
             return self._unwritten[blob][start:end]

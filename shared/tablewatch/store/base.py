@@ -34,6 +34,8 @@ class Store(ABC):
     clock: Callable[[], float] = staticmethod(time.time)
     is_kept = True
     """False for a store that starts empty and is thrown away after the run."""
+    longest_read = 64_000_000
+    """Beyond this many bytes, a part of a blob is read faster in several pieces."""
 
     @abstractmethod
     def get(self, kind: str, name: str) -> Record | None: ...

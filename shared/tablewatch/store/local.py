@@ -20,6 +20,8 @@ _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 class LocalStore(Store):
     """Nothing is created until something is written."""
 
+    longest_read = 250_000  # each piece then reuses the memory of the last
+
     def __init__(self, folder: Path, patience: float = 60) -> None:
         self._folder = folder
         self._database = folder / "records.sqlite"

@@ -5,7 +5,7 @@ Statements are put together as text: importing a SQL library would take a quarte
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import UTC, date, datetime, tzinfo
 from decimal import Decimal, InvalidOperation
 from itertools import groupby
@@ -231,6 +231,14 @@ class Dialect(ABC):
         """Whether the value is one of these, however many: Snowflake limits a list's length."""
         lists = (constants[start : start + 10_000] for start in range(0, len(constants), 10_000))
         return "(" + " OR ".join(f"{sql} IN ({', '.join(some)})" for some in lists) + ")"
+
+    def among_buckets(self, sql: str, chosen: Collection[int], buckets: int) -> str:
+        """Whether a whole number from 0 up to `buckets` is one of the chosen."""
+        return self.among(sql, list(map(str, chosen)))
+
+    def grouping_by_bucket(self, query: str) -> str:
+        """The quickest way to run a query that has a group for each of up to 2**18 numbers."""
+        return query
 
     def contains(self, sql: str, text: str) -> str:
         """Whether the text is found as it is, with no wildcards."""

@@ -40,7 +40,8 @@ class Queries:
             f" FROM ({rows} FROM {self._source(self._filters)}) AS weighed GROUP BY b"
         )
         packs = max(buckets // _BUCKETS_PER_ROW, 1)
-        return f"SELECT SUM(n), {pairs} FROM ({sums}) AS summed GROUP BY MOD(b, {packs})"
+        packed = f"SELECT SUM(n), {pairs} FROM ({sums}) AS summed GROUP BY MOD(b, {packs})"
+        return self._dialect.grouping_by_bucket(packed)
 
     def rows(self, buckets: int, only: Sequence[int] | None = None) -> str:
         """Each row's bucket, weight and cells. The weight makes a checksum true of what is stored.
@@ -48,7 +49,7 @@ class Queries:
         The cells come as one JSON array, since drivers take far longer over many values.
         """
         bucket, array = self._bucket(buckets), self._dialect.json_array
-        chosen = [] if only is None else [self._among(bucket, list(map(str, only)))]
+        chosen = [] if only is None else [self._dialect.among_buckets(bucket, only, buckets)]
         source = self._source(self._filters + chosen)
         if not self._scope.filtering:
             return f"SELECT {bucket}, {self._weight}, {array(self._texts)} FROM {source}"

@@ -1,6 +1,5 @@
 """Finds the buckets that differ from the snapshot's, and fetches their rows."""
 
-from array import array
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -96,23 +95,21 @@ class Reader:
         if not snapshot:
             return self._fetch(int(self.warehouse.query(self.queries.count())[0][0]))
         rows, buckets = 0, snapshot.buckets
-        checksums = array("q", bytes(8 * buckets))
+        checksums: dict[int, int] = {}
         for count, pairs in self.warehouse.stream(self.queries.checksums(buckets)):
             rows += int(count)
             numbers = iter(msgspec.json.decode(f"[{pairs}]", type=list[int], strict=False))
-            for bucket, checksum in zip(numbers, numbers, strict=True):
-                checksums[bucket] = checksum % 2**63
-        stored = snapshot.checksums
-        stale = [bucket for bucket in range(buckets) if checksums[bucket] != stored[bucket]]
-        occupied = [bucket for bucket in stale if checksums[bucket]]
-        sql = self.queries.rows(buckets, occupied)
+            checksums.update(zip(numbers, numbers, strict=True))
+        stale = [b for b, stored in enumerate(snapshot.checksums) if checksums.get(b, 0) != stored]
+        occupied = [bucket for bucket in stale if bucket in checksums]
+        sql = self.queries.rows(buckets, occupied) if occupied else None
         if (
             len(occupied) > buckets // 2
             or buckets_for(rows) >= buckets * _OUTGROWN
-            or not self._fits(sql)
+            or (sql and not self._fits(sql))
         ):
             return self._fetch(rows)
-        return self._gather(rows, buckets, stale, sql if occupied else None)
+        return self._gather(rows, buckets, stale, sql)
 
     def _fetch(self, rows: int) -> Reading:
         buckets = buckets_for(rows)

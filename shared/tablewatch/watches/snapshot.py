@@ -90,7 +90,7 @@ class Snapshot:
         for home, size in zip(self._homes, self._sizes, strict=True):
             used[home] += size
         sparse = {n for n in self._blobs if n < self._first_new and used[n] < BLOB_BYTES // 2}
-        moving = [bucket for bucket, home in enumerate(self._homes) if home in sparse]
+        moving = [b for b, home in enumerate(self._homes) if home in sparse] if sparse else []
         for bucket, data in zip(moving, self._read(moving), strict=True):
             self._append(bucket, data)
         self._flush()
@@ -129,10 +129,12 @@ class Snapshot:
     def _read_together(self, buckets: Sequence[int]) -> dict[int, bytes]:
         homes, offsets, sizes = self._homes, self._offsets, self._sizes
         spans: list[list[int]] = []
-        home = end = 0
+        home = start = end = 0
         for bucket in sorted(buckets, key=lambda b: (homes[b], offsets[b])):
-            if homes[bucket] != home or offsets[bucket] - end > _GAP_BYTES:
+            is_far = offsets[bucket] - end > _GAP_BYTES or end - start > self._run.longest_read
+            if homes[bucket] != home or is_far:
                 spans.append([])
+                start = offsets[bucket]
             spans[-1].append(bucket)
             home, end = homes[bucket], offsets[bucket] + sizes[bucket]
         found: dict[int, bytes] = {}

@@ -1,5 +1,5 @@
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from tablewatch.warehouses.catalog import TIMES, Column, Kind
 from tablewatch.warehouses.dialect import Dialect
@@ -67,6 +67,17 @@ class DuckDBDialect(Dialect):
         if len(constants) <= 50:
             return super().among(sql, constants)
         return f"{sql} IN (SELECT unnest([{', '.join(constants)}]))"
+
+    def among_buckets(self, sql: str, chosen: Collection[int], buckets: int) -> str:
+        """With a bit for each bucket, the scan skips the other columns of the other rows."""
+        bits = bytearray(b"0" * buckets)
+        for bucket in chosen:
+            bits[bucket] = ord("1")
+        return f"get_bit(CAST('{bits.decode()}' AS BIT), CAST({sql} AS INTEGER)) = 1"
+
+    def grouping_by_bucket(self, query: str) -> str:
+        """The groups then go in an array, and not in a hash table."""
+        return f"SET SESSION perfect_ht_threshold = 19;\n{query}"
 
     def hash(self, columns: Sequence[Column]) -> str:
         return f"CAST(hash(hash({', '.join(map(self._hashable, columns))})) >> 2 AS BIGINT)"
