@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from threading import current_thread
 from time import sleep
 
 import pytest
@@ -13,6 +14,7 @@ from tablewatch.model.errors import TransientError
 from tablewatch.model.log import UnitId
 from tablewatch.warehouses import base
 from tablewatch.warehouses.connections import Connections
+from tablewatch.warehouses.duckdb.file import shared
 from tests.engines.site import watch_on
 
 LOADER = """
@@ -89,6 +91,13 @@ def test_a_file_that_stays_open_is_trouble_that_may_pass(laptop, monkeypatch):
         pytest.raises(TransientError, match=f"PID {load.pid}"),
     ):
         warehouse.query("SELECT 1")
+
+
+def test_the_main_thread_is_left_free_for_signals(laptop):
+    """DuckDB does not look for them while it works on a task, and a task may never end."""
+    with shared(str(laptop.lake)).in_use() as file:
+        cursor = file.cursor()
+        assert file.call(cursor, current_thread, stop=lambda: False) is not current_thread()
 
 
 @pytest.mark.parametrize("command", ["check", "watch"])

@@ -9,10 +9,11 @@ This module imports the driver, so it is itself imported only to connect.
 
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Condition, Event, Thread
+from threading import Condition, Event, Thread, current_thread, main_thread
 from typing import NamedTuple, TypeVar
 
 import duckdb
@@ -69,6 +70,29 @@ def file_version(path: str) -> tuple[int, int, int] | None:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
+def _heeding_signals(driver: Connection, action: Callable[[], T]) -> T:
+    """Only the main thread acts on Ctrl-C and SIGTERM, and not while it runs DuckDB's code."""
+    if current_thread() is not main_thread():
+        return action()
+    outcome = Future[T]()
+
+    def run() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(action())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+    try:
+        Thread(target=run).start()
+        return outcome.result()
+    finally:
+        outcome.cancel()
+        while not outcome.done():  # an interruption is lost if it comes before the statement
+            driver.interrupt()
+            wait([outcome], timeout=0.05)
+
+
 class Cursor(NamedTuple):
     driver: Connection
     database: Connection
@@ -122,13 +146,7 @@ class File:
             self._require_unchanged(cursor)
             self._calls[cursor.driver] = stop
         try:
-            result = action()
-        except RuntimeError as error:
-            if str(error) != "Query interrupted":
-                raise
-            # On Ctrl-C or SIGTERM, the driver raises this instead and leaves the query running.
-            cursor.driver.interrupt()
-            raise KeyboardInterrupt from None
+            result = _heeding_signals(cursor.driver, action)
         except duckdb.Error:
             self._require_unchanged(cursor)
             raise
