@@ -45,7 +45,7 @@ class DuckDBDialect(Dialect):
 
     def count_distinct_of_few(self, sql: str) -> str:
         """COUNT(DISTINCT) sets up megabytes of hash tables for each table that it reads."""
-        return f"list_unique(list({sql}))"
+        return f"COALESCE(list_unique(list({sql})), 0)"
 
     def matches(self, sql: str, pattern: str) -> str:
         return f"regexp_matches({sql}, {self.literal(pattern)})"
