@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -122,6 +122,14 @@ class Options:
             self.inputs.require_files()
         with self.inputs.in_use():
             yield
+
+    def opening_duckdb(self) -> AbstractContextManager[None]:
+        """For a run: `--duckdb` is opened while the config is read, which takes about as long."""
+        if not self.duckdb or self.inputs:
+            return nullcontext()
+        from tablewatch.warehouses.duckdb.file import shared
+
+        return shared(str(self.duckdb)).opened_in_background()
 
     def units(self, monitor: str, files: Sequence[Path] = ()) -> list[Unit]:
         """Raises every problem at once, before anything runs."""

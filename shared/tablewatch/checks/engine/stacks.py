@@ -5,7 +5,7 @@ them as one union, and groups the rows by the table that they came from.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -19,21 +19,17 @@ MOST_ROWS, MOST_COLUMNS = 20_000, 50
 
 
 class Stack(Struct):
-    queries: dict[int, Query[Scan, Any]]
+    first: Query[Scan, Any]
+    queries: dict[int, Query[Scan, Any]] = {}
     """By their places in the statement."""
-    types: dict[str, str]
+    types: dict[str, str] = {}
     """Of every column in any of its tables. A union would convert values whose types differ."""
-
-    @property
-    def first(self) -> Query[Scan, Any]:
-        return next(iter(self.queries.values()))
 
     @property
     def shared_columns(self) -> list[Column]:
         """These include every column that the questions name, since each table is asked them."""
-        tables = {query.source.source.columns for query in self.queries.values()}
-        shared = set.intersection(*map(set, tables))
-        return [column for column in self.first.source.source.columns if column in shared]
+        shared = set(_columns(self.first)).intersection(*map(_columns, self.queries.values()))
+        return [column for column in _columns(self.first) if column in shared]
 
     def accepts(self, query: Query[Scan, Any]) -> bool:
         return (
@@ -52,15 +48,15 @@ def side_by_side(queries: Sequence[Query[Scan, Any]]) -> list[Query[Scan, Any]]:
     return [query for some in alike.values() for query in some]
 
 
-def stacks(queries: Sequence[Query[Scan, Any]]) -> Iterator[Stack]:
+def stacks(queries: Sequence[Query[Scan, Any]]) -> list[Stack]:
     """Each query is in one of them, if only by itself."""
     found: list[Stack] = []
     for place, query in enumerate(queries):
         if not (stack := next((s for s in reversed(found) if s.accepts(query)), None)):
-            found.append(stack := Stack({}, {}))
+            found.append(stack := Stack(query))
         stack.queries[place] = query
         stack.types |= {column.name: column.native for column in _columns(query)}
-    return iter(found)
+    return found
 
 
 def _can_stack(query: Query[Scan, Any]) -> bool:

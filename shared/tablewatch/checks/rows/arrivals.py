@@ -63,7 +63,7 @@ class Arrivals:
         self.time = time
         self.since, self.after = state.through, state.cursor
         """Where this run started from, as an instant and as a position."""
-        self.new_rows = Counter[str | None]()
+        self.new_rows: Counter[str | None] = Counter()
         self.late_rows = 0
         self.is_empty = False
         self.catch_up = CatchUp(run.target, state.through, state.piece)

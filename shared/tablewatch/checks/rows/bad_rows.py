@@ -45,7 +45,7 @@ class BadRows(Struct, array_like=True, gc=False):
 
     def open_rows(self) -> Counter[str | None]:
         """By segment."""
-        counts = Counter[str | None]()
+        counts: Counter[str | None] = Counter()
         for cell in self.cells:
             if cell.open:
                 counts[cell.segment] += cell.open

@@ -76,7 +76,7 @@ class Tracking:
         if not run.unchanged:
             yield from self._read()
         self._arrivals.report_trouble()
-        added = bad.add(self._new, self._tolerated) if self._new else Counter[str | None]()
+        added = bad.add(self._new, self._tolerated) if self._new else Counter()
         still_open = bad.open_rows()
         segments: list[str | None] = [None]
         if self._rule.by:

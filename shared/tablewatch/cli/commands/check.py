@@ -53,8 +53,9 @@ def command(
         if options.stack:
             raise BadInput("--no-state uses no store, so it cannot be given with --stack")
         options.state = None
-    session = checking(options, everything)
-    outcome = run_checks(session, files, tables, fail_on)
+    with options.opening_duckdb():
+        session = checking(options, everything)
+        outcome = run_checks(session, files, tables, fail_on)
     session.status = FAILING if outcome.failures else HEALTHY
     if outcome.errors or outcome.troubles:
         session.status = NOT_EVALUATED

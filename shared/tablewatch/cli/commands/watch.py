@@ -31,8 +31,9 @@ _KEYS_NAMED = 20
 @shared_options
 def command(options: Options, files: tuple[Path, ...]) -> None:
     """Report the rows that changed, for these watches or all in the config."""
-    session = watching(options)
-    session.run_monitor("watches", files)
+    with options.opening_duckdb():
+        session = watching(options)
+        session.run_monitor("watches", files)
     session.finish()
 
 

@@ -85,6 +85,7 @@ class DuckDB(Warehouse[DuckDBOptions]):
         from tablewatch.warehouses.duckdb.file import connect
 
         self.close()  # a process cannot have a file open for reading and for writing
+        self._shared_file().close_if_unused()
         if not Path(self._path).exists():
             raise Failure(f"connection `{self.name}` cannot open {self._path}: it does not exist")
         with self._opened(partial(connect, self._path, read_only=False)) as database:

@@ -9,7 +9,7 @@ This module imports the driver, so it is itself imported only to connect.
 
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -113,6 +113,7 @@ class File:
         self._resources = ExitStack()
         self._has_memory_limit = True
         self._is_borrowed = False
+        self._background: ThreadPoolExecutor | None = None
         self._calls: dict[Connection, Callable[[], bool]] = {}
 
     @contextmanager
@@ -125,8 +126,39 @@ class File:
         finally:
             with self._idle:
                 self._users -= 1
+            self.close_if_unused(may_be_later=True)
+
+    @contextmanager
+    def opened_in_background(self) -> Iterator[None]:
+        """Meanwhile another thread opens it for its first user, and closes it after its last.
+
+        If it cannot be opened, that user tries again and gets the error.
+        """
+
+        def open_now() -> None:
+            with self._idle:
+                self._database = self._database or self._open()
+
+        with ThreadPoolExecutor(1) as self._background:
+            self._background.submit(open_now)
+            try:
+                yield
+            finally:
+                self.close_if_unused()
+                self._background = None
+
+    def close_if_unused(self, may_be_later: bool = False) -> None:
+        def close() -> None:
+            with self._idle:
                 if not self._users:
                     self._close()
+
+        if not self._background:
+            close()
+        elif may_be_later:
+            self._background.submit(close)
+        else:
+            self._background.submit(close).result()
 
     def cursor(self) -> Cursor:
         with self._idle:
