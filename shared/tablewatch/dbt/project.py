@@ -136,9 +136,9 @@ class Project:
 
     def nodes_read(self, node: Node) -> list[str]:
         """An ephemeral model has no table, so what it reads counts as well."""
-        if self._ephemeral.isdisjoint(node.parents):
-            return node.parents
-        found, waiting = set(node.parents), list(node.parents)
+        if self._ephemeral.isdisjoint(parents := node.parents):
+            return parents
+        found, waiting = set(parents), list(parents)
         while waiting:
             if (parent := self.node(waiting.pop())).ephemeral:
                 waiting += set(parent.parents) - found
@@ -146,9 +146,7 @@ class Project:
         return list(found)
 
     def _tables_read(self, node: Node) -> list[str]:
-        return sorted(
-            {self._relations[id] for id in self.nodes_read(node) if id in self._relations}
-        )
+        return sorted(set(filter(None, map(self._relations.get, self.nodes_read(node)))))
 
     @cached_property
     def _ephemeral(self) -> set[str]:
@@ -161,7 +159,7 @@ class Project:
                 node.database, f"{node.schema}.{node.identifier or node.alias or node.name}"
             )
             for id, node in self.nodes.items()
-            if node.resource_type in _TABLES and not node.ephemeral
+            if node.resource_type in _TABLES and id not in self._ephemeral
         }
 
     @cached_property

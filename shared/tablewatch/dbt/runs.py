@@ -135,13 +135,14 @@ def severity(result: Result) -> Severity | None:
 
 
 def any_critical(results: Iterable[Result]) -> bool:
-    return any(severity(result) is Severity.CRITICAL for result in results)
+    statuses = {str(result.status) for result in results}
+    return any(_SEVERITIES.get(status.lower()) is Severity.CRITICAL for status in statuses)
 
 
 def error_text(result: Result) -> str | None:
     """What dbt said of a failure. It can quote rows."""
-    said = severity(result) and (result.error or result.message)
-    return str(said) if said else None
+    said = result.error or result.message
+    return str(said) if said and severity(result) else None
 
 
 def ran_nodes(results: Iterable[Result]) -> bool:

@@ -47,7 +47,7 @@ def summary_in(facts: Mapping[str, Any]) -> RunSummary | None:
 
 def summarize(run: DbtRun) -> RunSummary:
     results, seconds = run.results.items(), run.attributes.get("run_total_seconds")
-    failed = sorted((level, id) for id, result in results if (level := severity(result)))
+    failed = sorted((level, id) for id in run.failures if (level := severity(run.results[id])))
     timed = [(r.execution_time, id) for id, r in results if r.execution_time and id[:6] == "model."]
     return RunSummary(
         id=run.id,
