@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from pathlib import Path
 from textwrap import dedent
 
@@ -57,6 +58,12 @@ def tablewatch(*arguments):
     return Ran(done.exit_code, done.stdout, done.stderr)
 
 
+@cache
+def _engine():
+    """Attaching a file takes a fraction of the time that starting DuckDB does."""
+    return duckdb.connect(config={"autoinstall_known_extensions": False})
+
+
 @dataclass
 class Laptop:
     """A working directory with a lake in it."""
@@ -68,8 +75,14 @@ class Laptop:
         return self.folder / "lake.duckdb"
 
     def sql(self, statements):
-        with duckdb.connect(self.lake, config={"autoinstall_known_extensions": False}) as db:
-            return db.execute(f"SET TimeZone = 'UTC'; {statements}").fetchall()
+        with _engine().cursor() as db:
+            db.execute(f"ATTACH '{self.lake}' AS lake; USE lake; SET TimeZone = 'UTC'")
+            try:
+                return db.execute(statements).fetchall()
+            finally:
+                files = "USE memory; SELECT database_name FROM duckdb_databases() WHERE path > ''"
+                for (name,) in db.execute(files).fetchall():
+                    db.execute(f'DETACH "{name}"')
 
     def write(self, name, text):
         path = self.folder / name
