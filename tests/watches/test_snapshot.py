@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from tablewatch.store.base import Store
 from tablewatch.store.local import LocalStore
 from tablewatch.warehouses.duckdb.engine import DuckDB
 from tablewatch.watches import snapshot
@@ -11,6 +12,7 @@ ROWS = "INSERT INTO hr.people SELECT range, md5(range::TEXT), 'j', 'c' FROM rang
 
 @pytest.mark.slow
 def test_a_million_rows_send_few_rows_and_take_few_calls_to_the_store(watch, monkeypatch):
+    monkeypatch.setattr(LocalStore, "longest_read", Store.longest_read)  # as on S3
     watch.start(ROWS(0, 1_000_000))
     sent, reads = [], []
     execute, read = DuckDB._execute, LocalStore.read_blob
