@@ -125,7 +125,7 @@ class Table:
     explain: Callable[[Failure], Failure] = field(default=lambda failure: failure, compare=False)
     """Adds to a check's error what the engine knows of its cause."""
     shortcuts: Shortcuts | None = field(default=None, compare=False)
-    can_stack: bool = field(default=False, compare=False)
+    can_be_in_union: bool = field(default=False, compare=False)
     """Whether a union with other tables is quick to plan, and compares its values as it does."""
 
     def find(self, name: str) -> Column | None:

@@ -56,7 +56,7 @@ class Dialect(ABC):
         self,
         rows: Iterable[Sequence[Any]],
         version: Callable[[Sequence[Any]], Version] = lambda row: Version(),
-        can_stack: Callable[[Sequence[Any]], bool] = lambda row: False,
+        can_be_in_union: Callable[[Sequence[Any]], bool] = lambda row: False,
     ) -> list[Table]:
         """From ordered rows of catalog, schema, table, column, type and what the callables need."""
         groups = ((path, list(some)) for path, some in groupby(rows, key=lambda row: row[:3]))
@@ -68,7 +68,7 @@ class Dialect(ABC):
                 columns=tuple(self.column(row[3], row[4]) for row in columns),
                 descend=self.field,
                 version=version(columns[0]),
-                can_stack=can_stack(columns[0]),
+                can_be_in_union=can_be_in_union(columns[0]),
             )
             for path, columns in groups
         ]

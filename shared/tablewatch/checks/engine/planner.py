@@ -9,8 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tablewatch.checks.engine.scans import Aggregate, Answer, Groups, Question, Scan
-from tablewatch.checks.engine.stacks import side_by_side
 from tablewatch.checks.engine.statements import Query, read_row, statement
+from tablewatch.checks.engine.unions import side_by_side
 from tablewatch.checks.time.column import Period, merged
 from tablewatch.model.errors import Failure
 from tablewatch.model.units import Progress, no_progress
@@ -117,7 +117,7 @@ def _touches(period: Period, group: list[Period]) -> bool:
 
 def _record(query: Query, rows: list[Any] | Failure, results: dict[Scan, _Results]) -> None:
     read = [] if isinstance(rows, Failure) else [read_row(query, row) for row in rows]
-    if not (read or query.source.keys):  # a stack has no group for a table with no such rows
+    if not (read or query.source.keys):  # a union has no group for a table with no such rows
         read = [((), [aggregate.of_no_rows for _, aggregate in query.items])]
     of_scan: _Results = {}
     for place, (period, aggregate) in enumerate(query.items):

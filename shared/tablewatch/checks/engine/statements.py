@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from tablewatch.checks.engine.scans import ROWS, Aggregate, Function, Scan, ValueType
-from tablewatch.checks.engine.stacks import Stack, stacks
+from tablewatch.checks.engine.unions import TableUnion, unions
 from tablewatch.checks.time.column import Period, from_seconds, merged
 from tablewatch.warehouses import batching
 from tablewatch.warehouses.base import Row
@@ -42,7 +42,7 @@ def statement(queries: Sequence[Query], dialect: Dialect) -> str:
     The columns of a union need one type each, so nulls fill the middle. Exact numbers travel as
     text. Reversing the texts lets a row be read without knowing how wide the other queries were.
     """
-    selects = [_Select(stack, dialect) for stack in stacks(queries)]
+    selects = [_Select(union, dialect) for union in unions(queries)]
     numbers, texts = max(len(s.numbers) for s in selects), max(len(s.texts) for s in selects)
     return "\nUNION ALL\n".join(select.sql(numbers, texts) for select in selects)
 
@@ -63,8 +63,8 @@ def _number(key: Any) -> float | None:
 
 
 class _Select:
-    def __init__(self, stack: Stack, dialect: Dialect) -> None:
-        self._stack, self._dialect, query = stack, dialect, stack.first
+    def __init__(self, union: TableUnion, dialect: Dialect) -> None:
+        self._union, self._dialect, query = union, dialect, union.first
         self._scan = scan = query.source
         if periods := {period for period, _ in query.items}:
             self._scan = scan = replace(scan, period=_covering(periods))
@@ -89,9 +89,9 @@ class _Select:
             *reversed(self.texts),
         ]
         listed = ",\n  ".join(f"{column} AS v{n}" for n, column in enumerate(columns))
-        place, *others = self._stack.queries
+        place, *others = self._union.queries
         if others:
-            rows = from_clause(replace(scan, source=scan.source.derived(_union(self._stack))))
+            rows = from_clause(replace(scan, source=scan.source.derived(_union_of(self._union))))
             return f"SELECT {dialect.byte(_PLACE)} AS place,\n  {listed}\nFROM {rows}\nGROUP BY 1"
         sql = f"SELECT {place} AS place,\n  {listed}"
         sql += f"\nFROM {from_clause(scan)}" * self._needs_scan
@@ -103,10 +103,10 @@ class _Select:
         return f"SELECT * FROM ({sql}\nLIMIT {scan.limit}) AS limited" if scan.limit else sql
 
 
-def _union(stack: Stack) -> str:
-    shared, parts = stack.shared_columns, []
+def _union_of(union: TableUnion) -> str:
+    shared, parts = union.shared_columns, []
     listed = "".join(f", {column.sql}" for column in shared)
-    for place, query in stack.queries.items():
+    for place, query in union.queries.items():
         table = query.source.source
         columns = ", *" if list(table.columns) == shared else listed
         parts.append(f"SELECT {place} AS {_PLACE}{columns} FROM {table.sql}")

@@ -17,9 +17,9 @@ from tablewatch.checks.engine.scans import (
     ask,
     oldest,
 )
-from tablewatch.checks.engine.stacks import MOST_COLUMNS, MOST_ROWS
 from tablewatch.checks.engine.state import TableFacts
 from tablewatch.checks.engine.statements import from_clause
+from tablewatch.checks.engine.unions import MOST_COLUMNS, MOST_ROWS
 from tablewatch.checks.time.column import Interval, Period, TimeColumn
 from tablewatch.checks.time.formats import EXPRESSION, formatted, infer_format
 from tablewatch.checks.time.timing import Timing
@@ -147,7 +147,7 @@ class Target:
     def unfiltered(self) -> Scan:
         table, rows = self.table, self.version.rows
         small = rows is not None and rows <= SMALL_TABLE
-        columns = table.columns if self._can_stack else ()
+        columns = table.columns if self._can_be_in_union else ()
         source = Source(table.sql, self.warehouse, table.foreign, small, table.shortcuts, columns)
         return Scan(source, (table.required,) if table.required else ())
 
@@ -288,10 +288,15 @@ class Target:
         return f"{crc32(repr(described).encode()):x}"
 
     @property
-    def _can_stack(self) -> bool:
-        """A user's SQL may name the table or all of its columns, which differ in a stack."""
+    def _can_be_in_union(self) -> bool:
+        """A user's SQL may name the table or all of its columns, which differ in a union."""
         table, rows = self.table, self.version.rows
-        if not table.can_stack or self.has_sql or self.settings.corrupt_when or self._is_expression:
+        if (
+            not table.can_be_in_union
+            or self.has_sql
+            or self.settings.corrupt_when
+            or self._is_expression
+        ):
             return False
         return rows is not None and rows <= MOST_ROWS and len(table.columns) <= MOST_COLUMNS
 

@@ -71,7 +71,7 @@ class DuckDB(Warehouse[DuckDBOptions]):
                 return Version(why_unknown="it is a view, which may read files")
             return Version(token, proof=token, rows=row[5], is_shared=True)
 
-        return self.dialect.tables(rows, version, can_stack=lambda row: bool(row[6]))
+        return self.dialect.tables(rows, version, can_be_in_union=lambda row: bool(row[6]))
 
     def _file_version(self) -> str | None:
         """DuckDB has none for a table, so any write to the file counts as a change to all."""

@@ -38,7 +38,7 @@ SUITE = """
 
 @pytest.fixture
 def unions(laptop, monkeypatch):
-    """The statements that read a stack."""
+    """The statements that read several tables as one."""
     laptop.sql(";".join(f"CREATE TABLE silver.{name} AS {rows}" for name, rows in TABLES.items()))
     seen, execute = [], DuckDB._execute
 
