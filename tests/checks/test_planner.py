@@ -1,6 +1,7 @@
 """How many statements a run takes, and what happens when one fails or overruns."""
 
 import re
+from datetime import timedelta
 from pathlib import Path
 from time import monotonic
 
@@ -15,7 +16,7 @@ from tablewatch.notify.notifier import Notifier
 from tablewatch.pipeline.running import Pipeline
 from tablewatch.store.local import LocalStore
 from tablewatch.warehouses.duckdb.engine import DuckDB
-from tests.support import NOW
+from tests.support import NOW, tablewatch
 
 SUITE = """
     silver_tables: ["*"]
@@ -49,6 +50,26 @@ def test_a_tables_new_rows_and_its_history_are_each_scanned_once_in_a_few_statem
     assert len(statements) == 1 + 3
     scanned = re.findall(r'"silver"\."(t\d+)"', "".join(statements))
     assert sorted(scanned) == sorted(f"t{n}" for n in [*range(40)] * 2)
+
+
+def test_an_unchanged_file_gets_no_statement_until_it_is_written_or_renamed(
+    laptop, forty, statements
+):
+    first = laptop.check(SUITE, "--if-changed")
+    statements.clear()
+    assert laptop.check(None, "--if-changed", minutes=1).verdicts == first.verdicts
+    assert statements == []
+
+    laptop.sql("ALTER TABLE silver.t3 RENAME id TO code")
+    assert laptop.check(None, "--if-changed", minutes=2).verdicts["silver.t3", "range"] == "ERROR"
+
+    moved, later = laptop.lake.rename("moved.duckdb"), NOW + timedelta(days=2)
+    ran = tablewatch(
+        "check", "suite.yml", "--duckdb", moved, "--if-changed", "--json", "--now", later
+    )
+    assert {table for (table, _), status in ran.verdicts.items() if status == "ERROR"} == {
+        "silver.t3"
+    }
 
 
 def test_a_wide_query_does_not_widen_the_others_on_duckdb(laptop, forty, statements):

@@ -124,8 +124,11 @@ class Options:
             yield
 
     def opening_duckdb(self) -> AbstractContextManager[None]:
-        """For a run: `--duckdb` is opened while the config is read, which takes about as long."""
-        if not self.duckdb or self.inputs:
+        """For a run: `--duckdb` is opened while the config is read, which takes about as long.
+
+        A run that skips unchanged tables may not need to open it.
+        """
+        if not self.duckdb or self.inputs or self.if_changed:
             return nullcontext()
         from tablewatch.warehouses.duckdb.file import shared
 

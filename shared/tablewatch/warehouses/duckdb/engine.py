@@ -11,6 +11,8 @@ from threading import Lock
 from time import monotonic
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import msgspec
+
 from tablewatch.config.fields import Name, in_environment
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.base import ConnectionOptions, Row, Rows, Warehouse
@@ -55,16 +57,14 @@ class DuckDB(Warehouse[DuckDBOptions]):
     def describe(
         self, catalog: str | None, schema: str | None, wanted: Wanted = EVERYTHING
     ) -> list[Table]:
-        only = f"AND lower(schema_name) = lower({self.dialect.literal(schema)})" if schema else ""
-        token = self._file_version()
-        rows = self.query(
-            "SELECT database_name, schema_name, table_name, column_name, data_type, estimated_size,"
-            " NOT contains(sql, ' COLLATE ') AND current_setting('default_collation') = ''"
-            " FROM duckdb_columns() LEFT JOIN"
-            " (SELECT table_oid, estimated_size, sql FROM duckdb_tables()) USING (table_oid)"
-            f" WHERE database_name = current_database() {only}"
-            " ORDER BY schema_name, table_name, column_index"
-        )
+        """A file that has not changed since the last run is not even opened."""
+        token, known = self._file_version(), self.known_columns
+        name = f"{self._path} {schema}"  # the tables' SQL holds the file's name
+        seen_at, rows = msgspec.json.decode(known.earlier.get(name, "[null, []]"))
+        if not token or token != seen_at:
+            rows = self._columns(schema)
+        if token and all(row[5] is not None for row in rows):  # a view is read in any case
+            known.latest[name] = msgspec.json.encode((token, rows)).decode()
 
         def version(row: Row) -> Version:
             if row[5] is None:
@@ -72,6 +72,17 @@ class DuckDB(Warehouse[DuckDBOptions]):
             return Version(token, proof=token, rows=row[5], is_shared=True)
 
         return self.dialect.tables(rows, version, can_be_in_union=lambda row: bool(row[6]))
+
+    def _columns(self, schema: str | None) -> list[Row]:
+        only = f"AND lower(schema_name) = lower({self.dialect.literal(schema)})" if schema else ""
+        return self.query(
+            "SELECT database_name, schema_name, table_name, column_name, data_type, estimated_size,"
+            " NOT contains(sql, ' COLLATE ') AND current_setting('default_collation') = ''"
+            " FROM duckdb_columns() LEFT JOIN"
+            " (SELECT table_oid, estimated_size, sql FROM duckdb_tables()) USING (table_oid)"
+            f" WHERE database_name = current_database() {only}"
+            " ORDER BY schema_name, table_name, column_index"
+        )
 
     def _file_version(self) -> str | None:
         """DuckDB has none for a table, so any write to the file counts as a change to all."""
