@@ -2,7 +2,7 @@
 
 import signal
 import socket
-from time import monotonic
+from time import monotonic, sleep
 
 import pytest
 
@@ -155,3 +155,22 @@ def test_sigterm_cancels_the_statement_and_records_nothing(engine, site, shop, c
         wait_until(lambda: not engine.is_running('"slow"'), 3)
     else:
         wait_until(lambda: engine.service.cancelled, 3)
+
+
+@only("databricks")
+def test_sigterm_cancels_a_statement_whose_id_is_still_on_its_way(engine, site, shop, monkeypatch):
+    slow_table(engine)
+    site.write("unit.yml", watch_on("lake.shop.slow"))
+    answer = engine.service.answer
+
+    def answer_late(request):
+        reply = answer(request)
+        if b"COUNT" in request.body:
+            process.terminate()
+            sleep(0.5)
+        return reply
+
+    monkeypatch.setattr(engine.service, "answer", answer_late)
+    process = site.start("watch", "unit.yml")
+    assert finished(process).status == 128 + signal.SIGTERM
+    assert engine.service.cancelled

@@ -6,9 +6,12 @@ import json
 import re
 from base64 import b64decode
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import partial
+from threading import Lock
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -261,11 +264,7 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
                 for key, value in self.tags.items()
             ],
         }
-        reply = self.request(
-            client, f"POST {_STATEMENTS}", json={k: v for k, v in body.items() if v}
-        )
-        path = f"{_STATEMENTS}/{reply['statement_id']}"
-        with self._stoppable(partial(self.request, client, f"POST {path}/cancel")):
+        with self._started(client, {k: v for k, v in body.items() if v}) as (path, reply):
             reply = self._wait_for_end(client, path, reply, seconds)
         if reply["status"]["state"] == "SUCCEEDED":
             return self._result(client, path, reply)
@@ -280,6 +279,29 @@ class Databricks(Remote[DatabricksOptions, "Session"]):
         if code.startswith(_TRANSIENT_CODES):
             raise self._failed_for_now(code, detail)
         raise self._failed(code, detail)
+
+    @contextmanager
+    def _started(self, client: Session, body: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+        """The statement's path and the first reply. It is cancelled if the block is cut short.
+
+        Another thread sends it, since Ctrl-C would otherwise lose the reply that holds its id.
+        """
+        paths, sending = list[str](), Lock()
+
+        def send() -> tuple[str, Any]:
+            with sending:
+                self._pause(0)
+                reply = self.request(client, f"POST {_STATEMENTS}", json=body)
+                paths.append(f"{_STATEMENTS}/{reply['statement_id']}")
+                return paths[0], reply
+
+        def stop() -> None:
+            with sending:
+                for path in paths:
+                    self.request(client, f"POST {path}/cancel")
+
+        with ThreadPoolExecutor(1) as thread, self._stoppable(stop):
+            yield thread.submit(send).result()
 
     def _wait_for_end(self, client: Session, path: str, reply: Any, seconds: float) -> Any:
         submitted = started = monotonic()
