@@ -70,8 +70,6 @@ def _name(name: str) -> str:
 
 
 def _value(value: object) -> str | int | float:
-    if type(value) is int and abs(value) < 2**63:
-        return value
     if isinstance(value, float) and math.isfinite(value):
         return value
     if isinstance(value, str):

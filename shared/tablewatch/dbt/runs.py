@@ -135,8 +135,7 @@ def severity(result: Result) -> Severity | None:
 
 
 def any_critical(results: Iterable[Result]) -> bool:
-    statuses = {str(result.status) for result in results}
-    return any(_SEVERITIES.get(status.lower()) is Severity.CRITICAL for status in statuses)
+    return any(severity(result) is Severity.CRITICAL for result in results)
 
 
 def error_text(result: Result) -> str | None:
