@@ -9,6 +9,7 @@ from tablewatch.notify.channel import PartlyRefused
 from tablewatch.notify.channels.email import Email
 from tablewatch.notify.channels.pagerduty import PagerDuty
 from tablewatch.notify.channels.slack import Slack
+from tablewatch.notify.delivering import sending
 from tablewatch.notify.delivering.backlog import Backlog
 from tablewatch.notify.delivering.delivery import Delivery
 from tablewatch.notify.delivering.state import DeliveryState
@@ -41,18 +42,18 @@ def record_before_send(patch):
 def record_only_at_the_end(patch):
     send, save = Delivery._send, Delivery._save
 
-    def sending(delivery, message):
+    def skipping(delivery, message):
         thread, delivery.skips = send(delivery, message), not message.changes
         return thread
 
-    patch.setattr(Delivery, "_send", sending)
+    patch.setattr(Delivery, "_send", skipping)
     patch.setattr(Delivery, "_save", lambda c: vars(c).pop("skips", False) or save(c))
 
 
 @breaks("reminded too soon")
 def every_run_reminds(patch):
-    due = DeliveryState.due
-    patch.setattr(DeliveryState, "due", lambda *arguments: due(*arguments[:-1], timedelta(0)))
+    due = sending.due_messages
+    patch.setattr(sending, "due_messages", lambda *arguments: due(*arguments[:-1], timedelta(0)))
 
 
 @breaks("the last word is wrong")

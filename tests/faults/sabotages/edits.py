@@ -17,7 +17,7 @@ from tests.faults.sabotages import breaks
 
 @breaks("the last word is wrong", scenarios.edits_to_a_route)
 def recoveries_follow_the_routes(patch):
-    due = DeliveryState.due
+    due = sending.due_messages
 
     def only_wanted(state, entry, wanted, *rest):
         unrouted = (c.incident.id for c in entry.closed if c.incident.id not in wanted)
@@ -25,7 +25,7 @@ def recoveries_follow_the_routes(patch):
             state.told.pop(id, None)
         return due(state, entry, wanted, *rest)
 
-    patch.setattr(DeliveryState, "due", only_wanted)
+    patch.setattr(sending, "due_messages", only_wanted)
 
 
 @breaks("the last word is wrong", scenarios.edits_to_a_route)

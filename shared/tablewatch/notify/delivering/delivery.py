@@ -8,8 +8,8 @@ from tablewatch.model.changes import Change, ChangeSet
 from tablewatch.model.log import Entry, QueueItem
 from tablewatch.notify.delivering.backlog import Routed
 from tablewatch.notify.delivering.pauses import require_no_pause
+from tablewatch.notify.delivering.reasons import DueMessage, Reason
 from tablewatch.notify.delivering.sending import DeliveryContext, Sending
-from tablewatch.notify.delivering.state import DueMessage, Reason
 from tablewatch.notify.destinations import Destination
 from tablewatch.notify.message import Message
 from tablewatch.notify.routes import Routing

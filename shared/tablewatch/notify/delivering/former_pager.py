@@ -5,7 +5,7 @@ from tablewatch.credentials import Secrets
 from tablewatch.model.errors import Failure, TransientError
 from tablewatch.model.log import UnitId
 from tablewatch.notify.channel import Pager, alert_key
-from tablewatch.notify.delivering.state import FormerAlerts
+from tablewatch.notify.delivering.records import FormerAlerts
 from tablewatch.notify.destinations import BoundPager, channel_from
 
 _KEEP_TRYING_SECONDS = 2 * 3600

@@ -16,8 +16,9 @@ from tablewatch.model.log import CONNECTIONS, MONITORS, Entry, UnitId
 from tablewatch.model.units import WHOLE_UNIT
 from tablewatch.model.words import count, one_line, some
 from tablewatch.notify.delivering.backlog import Routed
+from tablewatch.notify.delivering.reasons import DueMessage, Reason
 from tablewatch.notify.delivering.sending import DeliveryContext, Sending
-from tablewatch.notify.delivering.state import DueMessage, Reason, delivery_states
+from tablewatch.notify.delivering.state import delivery_states
 from tablewatch.notify.destinations import Destination
 from tablewatch.notify.message import Line, Link, Message
 from tablewatch.notify.routes import Routing

@@ -20,9 +20,11 @@ from tablewatch.model.incidents import Incident
 from tablewatch.model.log import Entry, UnitId
 from tablewatch.notify.channel import PartlyRefused, Posted, alert_key
 from tablewatch.notify.delivering.backlog import Backlog
+from tablewatch.notify.delivering.due import due_messages
 from tablewatch.notify.delivering.former_pager import AlertsLeftOpen, resolve_former_alerts
 from tablewatch.notify.delivering.pauses import pause
-from tablewatch.notify.delivering.state import DeliveryState, DueMessage, delivery_states
+from tablewatch.notify.delivering.reasons import DueMessage
+from tablewatch.notify.delivering.state import DeliveryState, delivery_states
 from tablewatch.notify.delivering.threads import FirstMessage, acknowledged_label
 from tablewatch.notify.destinations import BoundPager, Destination
 from tablewatch.notify.message import Label, Message
@@ -84,7 +86,7 @@ class Sending(ABC):
     def _due(self, entry: Entry, wanted: Container[str]) -> list[DueMessage]:
         told = (i for i in entry.open if i.id in self._state.told)
         acknowledged = {incident.id for incident in told if self._acknowledgement(incident)}
-        return self._state.due(entry, wanted, acknowledged, self._context.settings.repeat)
+        return due_messages(self._state, entry, wanted, acknowledged, self._context.settings.repeat)
 
     @contextmanager
     def _leased(self) -> Iterator[None]:

@@ -1,130 +1,25 @@
-"""What one destination has been sent about one unit, and which messages it is still owed.
+"""What one destination has been sent about one unit.
 
-Its methods do no I/O. The field names of the structs are part of the stored format.
+It does no I/O. Its field names are part of the stored format.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Container
-from datetime import datetime, timedelta
-from enum import Enum, auto
+from datetime import datetime
 
 from msgspec import Struct
 
-from tablewatch.model.findings import ERRORS, Ending, Finding, Key, Owner, Severity, Status
-from tablewatch.model.incidents import Closure, Incident
+from tablewatch.model.findings import ERRORS, Severity
+from tablewatch.model.incidents import Incident
 from tablewatch.model.log import Entry
 from tablewatch.notify.channel import PagerTarget, Posted
-from tablewatch.notify.delivering.reminders import wait_before_reminder
-from tablewatch.notify.delivering.threads import FirstMessage, SentGroup, ended_label
+from tablewatch.notify.delivering.reasons import DueMessage, Reason
+from tablewatch.notify.delivering.records import EndedGroup, FormerAlerts, SentIncident
+from tablewatch.notify.delivering.threads import SentGroup, ended_label
 from tablewatch.notify.message import Message
 from tablewatch.store.base import Store
 from tablewatch.store.documents import Documents
 
-UNSEEN = "it ended in a run that this destination was not told of"
 _MAX_ENDED = 20
-
-
-class Reason(Enum):
-    """Why a message is due."""
-
-    FLAPPED = auto()
-    """Incidents opened and closed while the destination was out of reach."""
-    NEWS = auto()
-    SHRUNK = auto()
-    """Some tables have left a group, and the others are still failing."""
-    LINGERING = auto()
-    """Some incidents of a group have stopped growing, so their reminders stop."""
-    REMINDER = auto()
-    CLOSED = auto()
-
-
-class DueMessage(Struct, frozen=True):
-    reason: Reason
-    group: str | None = None
-    members: list[Incident] = []
-    news: list[Incident] = []
-    """The members that are new to the group, or worse."""
-    closed: list[Closure] = []
-
-
-class EndedGroup(Struct):
-    """A thread whose first message does not yet say that its incidents have ended."""
-
-    first: FirstMessage
-    label: str
-
-
-class SentIncident(Struct, array_like=True, gc=False):
-    """An incident as it was last sent: enough to see what is new, and to announce its end."""
-
-    group: str
-    hidden_group: str | None
-    """While an error hides an earlier failure, the group that the failure was sent in."""
-    severity: Severity
-    parts: tuple[str, ...]
-    key: Key
-    noun: str
-    team: str | None
-    opened_at: datetime
-    seen_in: int
-    has_lingered: bool = False
-    relapses: int = 0
-    is_shared_error: bool = False
-    """Whether it is an error that shared its message with a failure."""
-
-    @classmethod
-    def of(cls, incident: Incident) -> "SentIncident":
-        found, beneath = incident.finding, incident.beneath
-        return cls(
-            incident.group,
-            beneath.message_group if beneath else None,
-            found.severity,
-            found.parts,
-            found.key,
-            found.noun,
-            found.owner.team,
-            incident.opened_at,
-            incident.seen_in,
-            incident.has_lingered,
-            incident.relapses,
-            bool(found.shared_group) and found.status is Status.ERROR,
-        )
-
-    @property
-    def status(self) -> Status:
-        return Status.ERROR if self.group == ERRORS or self.is_shared_error else Status.FAILED
-
-    def closure(self, incident_id: str, entry: Entry) -> Closure:
-        """Stands in for the real closure, when that was in an entry that is no longer queued."""
-        finding = Finding(
-            key=self.key,
-            status=Status.FAILED,
-            severity=self.severity,
-            summary="",
-            noun=self.noun,
-            owner=Owner(self.team),
-        )
-        opened_at = min(self.opened_at, entry.time)
-        return Closure(
-            incident=Incident(
-                id=incident_id, opened_at=opened_at, opened_in=0, seen_in=0, finding=finding
-            ),
-            ending=Ending.REMOVED,
-            closed_at=entry.time,
-            closed_in=entry.number,
-            summary=UNSEEN,
-        )
-
-
-class FormerAlerts(Struct):
-    """Alerts that are still open at a pager to which the settings no longer point."""
-
-    pager: PagerTarget | None
-    label: str
-    groups: set[str]
-    since: float
-    """When that was noticed."""
-    paged_as: str = ""
 
 
 class DeliveryState(Struct, omit_defaults=True):
@@ -185,43 +80,6 @@ class DeliveryState(Struct, omit_defaults=True):
     def told_in(self, group: str, entry: Entry) -> list[Incident]:
         """The entry's open incidents that were last sent in that group."""
         return [i for i in entry.open if (told := self.told.get(i.id)) and told.group == group]
-
-    def due(
-        self,
-        entry: Entry,
-        wanted: Container[str],
-        acknowledged: Container[str],
-        repeat: timedelta | None,
-    ) -> list[DueMessage]:
-        """The messages that `entry` calls for. `wanted` holds the incidents routed here.
-
-        Recording each message as it is sent leaves only the rest due, should a crash follow.
-        """
-        missed = [c for c in entry.closed if self._missed(c, wanted)]
-        closed = self._closures(entry)
-        # A recovery says so itself if its table has more that is open.
-        remaining = {(i.group, i.finding.key.table) for i in entry.open if i.id in wanted}
-        gone = (self.told[closure.incident.id] for closure in closed)
-        shrunk = {told.group for told in gone if (told.group, told.key.table) not in remaining}
-        groups = defaultdict(list)
-        for incident in entry.open:
-            if incident.id in wanted:
-                groups[incident.group].append(incident)
-        standing = [
-            message
-            for group, members in groups.items()
-            if (
-                message := self._about_open(
-                    entry, group, members, group in shrunk, acknowledged, repeat
-                )
-            )
-        ]
-        summary = [DueMessage(Reason.FLAPPED, closed=missed)] if missed else []
-        endings = [DueMessage(Reason.CLOSED, closed=closed)] if closed else []
-        ended = {closure.incident.finding.key for closure in closed}
-        if ended and any(incident.finding.key in ended for incident in entry.open):
-            return summary + endings + standing  # the last word must not be "recovered"
-        return summary + standing + endings
 
     def is_news(self, incident: Incident) -> bool:
         if (told := self.told.get(incident.id)) is None:
@@ -380,53 +238,6 @@ class DeliveryState(Struct, omit_defaults=True):
         self.groups = {group: sent for group, sent in self.groups.items() if group in alive}
         self.maybe_told = {i.id: n for i in entry.open if (n := self.maybe_told.get(i.id))}
         self.through, self.trouble = entry.number, ""
-
-    def _about_open(
-        self,
-        entry: Entry,
-        group: str,
-        members: list[Incident],
-        shrunk: bool,
-        acknowledged: Container[str],
-        repeat: timedelta | None,
-    ) -> DueMessage | None:
-        if news := list(filter(self.is_news, members)):
-            return DueMessage(Reason.NEWS, group, members, news)
-        last = self.groups.get(group)
-        if any(i.finding.lingering and not self.told[i.id].has_lingered for i in members):
-            return DueMessage(Reason.LINGERING, group, members)
-        # One that lingers again still gets a reminder for bad rows that came since the last.
-        last_sent = last.number if last else 0
-        active = [i for i in members if not i.finding.lingering or i.active_in > last_sent]
-        active = [incident for incident in active if incident.id not in acknowledged]
-        if shrunk and active and last_sent < entry.number:
-            return DueMessage(Reason.SHRUNK, group, members)
-        confirmed = any(incident.seen_in > self.through for incident in active)
-        critical = any(incident.finding.severity is Severity.CRITICAL for incident in active)
-        wait = wait_before_reminder(repeat, critical, last.reminders if last else 0)
-        if confirmed and (not last or entry.time - last.time >= wait):
-            return DueMessage(Reason.REMINDER, group, members)
-        return None
-
-    def _missed(self, closure: Closure, wanted: Container[str]) -> bool:
-        """Whether the incident came and went without the destination surely hearing of it."""
-        incident = closure.incident
-        skipped = incident.id in wanted and incident.opened_in > self.through
-        return (
-            incident.id not in self.told
-            and (skipped or incident.id in self.maybe_told)
-            and closure.closed_in > self.summarized_through
-        )
-
-    def _closures(self, entry: Entry) -> list[Closure]:
-        """One for each incident that the destination knows of and that is no longer open."""
-        known = {closure.incident.id: closure for closure in entry.closed}
-        still_open = {incident.id for incident in entry.open}
-        return [
-            known.get(incident_id) or told.closure(incident_id, entry)
-            for incident_id, told in self.told.items()
-            if incident_id not in still_open
-        ]
 
 
 def delivery_states(store: Store) -> Documents[DeliveryState]:

@@ -16,7 +16,7 @@ from tablewatch.model.findings import Ending, Finding, Owner, Severity, Status
 from tablewatch.model.incidents import Incident
 from tablewatch.model.log import NOUNS, Entry, monitor_named
 from tablewatch.model.words import count, moment, one_line, some, tally
-from tablewatch.notify.delivering.state import DueMessage, Reason
+from tablewatch.notify.delivering.reasons import DueMessage, Reason
 from tablewatch.notify.message import Audience, Kind, Line, Link, Mention, Message
 from tablewatch.notify.writing.text import clip
 from tablewatch.notify.writing.wording import (

@@ -10,7 +10,7 @@ from tablewatch.model.changes import Change
 from tablewatch.model.findings import Ending, Finding
 from tablewatch.model.incidents import OUTAGE, REPLACED, Closure, Incident
 from tablewatch.model.words import count, duration, moment, one_line
-from tablewatch.notify.delivering.state import UNSEEN
+from tablewatch.notify.delivering.records import UNSEEN
 from tablewatch.notify.message import Audience, Line, Transition
 from tablewatch.notify.writing.text import SQL_LEFT_OUT, clip, is_sql, more
 
