@@ -53,10 +53,11 @@ def test_it_holds_until_the_incident_gets_worse(world, then, holds):
         )
 
 
-def test_an_error_interrupts_it_and_a_new_incident_is_not_covered(world):
+@pytest.mark.parametrize("severity", Severity)
+def test_an_error_interrupts_it_and_a_new_incident_is_not_covered(world, severity):
     world.commit(failing("a", **MILD))
     world.acknowledge("a")
-    world.commit(erring("a", **MILD | {"parts": ()}))
+    world.commit(erring("a", **MILD | {"parts": (), "severity": severity}))
     assert not response(world).acknowledged
     world.commit(failing("a", **MILD))
     assert response(world).acknowledged

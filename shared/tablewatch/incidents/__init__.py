@@ -113,7 +113,9 @@ class IncidentUpdate:
             # Bad rows that trickle in on and off are one failure, and only get reminders.
             if since and (not incident.relapses or self._time - since >= _QUIET_SPELL):
                 later.relapses, later.worsened_in = incident.relapses + 1, self._number
-        turned_critical = finding.severity is Severity.CRITICAL != before.severity
+        # An error's severity says nothing of the failure's, so each is compared with its like.
+        was_warning = alike and alike.severity is Severity.WARNING
+        turned_critical = was_warning and finding.severity is Severity.CRITICAL
         if turned_critical or finding.owner.team != before.owner.team:
             later.worsened_in = self._number
         if not {*finding.parts} <= {*(_failure(incident) or before).parts}:
