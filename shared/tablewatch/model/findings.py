@@ -90,7 +90,8 @@ class Finding(Struct, kw_only=True, omit_defaults=True):
     lingering: bool = False
     """True if the fault is still there but has stopped growing, so that reminders would nag."""
     waiting: bool = False
-    """True if it is SKIPPED because its read was postponed, which changes no incident."""
+    """True if it is SKIPPED without having been tried, as when its read was postponed or it is
+    outside its active hours. That changes no incident."""
     ending: Ending | None = None
     """How the open incident ends, if not by recovering. With a failure, a new one then opens."""
     time: datetime | None = None

@@ -50,7 +50,7 @@ class Spending:
         if observation.usage:
             observation.usage.wakes = sum(a.has_woken for a in self._allowances.values())
         reasons = [a.postponed for a in self._allowances.values() if a.postponed]
-        if reasons and any(finding.waiting for finding in observation.findings):
+        if reasons and any(finding.details.get("waiting") for finding in observation.findings):
             first = min(reasons, key=lambda reason: reason.until)
             observation.waiting, observation.resume_at = first.cause, first.until
             observation.final = False

@@ -43,6 +43,8 @@ class Verdict(Struct, gc=False):
     """Whether it fails at the check's `critical` level, or as badly as an emptied table does."""
     ending: Ending | None = None
     """How the open incident ends, if not by recovering. With a failure, a new one then opens."""
+    waiting: bool = False
+    """Whether it is SKIPPED without having been tried, so that an open error stands."""
 
 
 Verdicts = dict[str | None, Verdict]

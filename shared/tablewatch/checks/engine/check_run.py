@@ -120,7 +120,7 @@ class CheckRun(Struct, eq=False):
         target, stored = self.target, self.stored
         why_inactive = self._why_inactive()
         if why_inactive and not self.check.observes_when_inactive:
-            return {None: Verdict(Status.SKIPPED, why_inactive)}
+            return {None: Verdict(Status.SKIPPED, why_inactive, waiting=True)}
         if not target.context.has_state:
             if self.check.needs_state:
                 return {None: Verdict(Status.SKIPPED, _NO_PAST)}
@@ -242,6 +242,7 @@ class CheckRun(Struct, eq=False):
                 details=verdict.details,
                 lingering=verdict.lingering,
                 ending=verdict.ending,
+                waiting=verdict.waiting,
             )
         for about, (failure, is_once) in self.side_errors.items():
             grade = Severity.WARNING if is_once else severity
