@@ -71,7 +71,7 @@ def test_an_error_that_turns_into_a_failure_is_not_shown_as_recovered(world, sla
     by_bot(world, slack)
     world.run(erring("a"))
     world.run(failing("a"))
-    assert "Replaced by a later message" in shown(slack.now_showing(slack.messages[0]))
+    assert "No longer an error" in shown(slack.now_showing(slack.messages[0]))
 
 
 def test_an_edit_that_fails_is_retried_and_holds_up_no_alert(world, slack):

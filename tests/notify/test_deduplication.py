@@ -147,3 +147,47 @@ def test_a_recovery_that_says_its_table_has_more_open_is_the_only_message(world)
     world.run(failing("a", segment="EU"), failing("a", segment="US"))
     world.run(passing("a", segment="EU"), failing("a", segment="US"))
     assert world.titles()[1:] == ["1 incident over in a, with others still open"]
+
+
+@pytest.mark.parametrize(("parts", "is_news"), [(("x",), False), (("x", "y"), True)])
+def test_a_failure_that_an_error_hid_is_news_again_only_if_it_is_worse(world, parts, is_news):
+    world.run(failing("a", parts=("x",), ping=("ana",)))
+    world.run(erring("a"))
+    for _ in range(2):
+        world.run(failing("a", parts=parts, ping=("ana",)))
+    *_, back = messages = world.take()
+    assert (len(messages), back.quiet, bool(back.mentions)) == (3, not is_news, is_news)
+    assert ("a still failing, after an error" in back.title) != is_news
+
+
+def test_a_failure_that_an_error_hid_from_the_start_is_news(world):
+    world.run(failing("b"))
+    world.silence(20, table="a")
+    world.run(failing("a"))
+    world.run(erring("a"))
+    world.run(failing("a"))
+    assert world.titles()[2:] == ["row_count: 2 tables failing, 1 new"]
+
+
+def test_a_team_that_is_given_an_incident_is_told(world):
+    world.run(failing("a", team="Platform"))
+    for _ in range(2):
+        world.run(failing("a", team="Finance", ping=("finance",)))
+    assert [len(message.mentions) for message in world.take()] == [0, 1]
+
+
+def test_a_suite_has_not_recovered_while_its_tables_fail(world):
+    world.run(failing("a"))
+    world.run(erring("lake", "run", noun="suite"))
+    world.run(failing("a"))
+    assert world.titles()[2:] == ["1 incident over in 1 suite, with others still open"]
+
+
+def test_an_error_does_not_recover_outside_its_checks_hours(laptop):
+    laptop.sql("CREATE TABLE silver.orders AS SELECT 'one' AS amount")
+    suite = """
+        active_hours: "09:00-17:00"
+        tables: {silver.orders: {time_column: null, checks: [expression: amount::INT > 0]}}
+    """
+    kinds = [laptop.check(suite, minutes=hours * 60).kinds for hours in (0, 8)]
+    assert kinds == [["error"], []]

@@ -119,3 +119,53 @@ def test_one_cause_pages_once_even_while_an_older_alert_of_its_kind_is_open(worl
     world.run(passing("b", "schema"), failing("b"))
     world.run(passing("a", "schema"), passing("b"))
     assert pagerduty.open == {}
+
+
+MILD, LINGERING = {"severity": Severity.WARNING}, {"lingering": True}
+
+
+@pytest.mark.parametrize(
+    ("runs", "pages"),
+    [
+        ([[failing("a")], [failing("a"), failing("b")]], 1),
+        ([[failing("a", parts=("x",))], [failing("a", parts=("x", "y"))]], 1),
+        ([[failing("a")], [failing("a", **LINGERING)], [failing("b", **LINGERING)]], 1),
+        ([[failing("a"), failing("b", **MILD)], [failing("b")]], 1),
+        ([[failing("a", **MILD)], [failing("a")]], 2),
+        ([[failing("a", **MILD)], [failing("b")]], 2),
+        ([[failing("a")], [failing("a", **LINGERING)], [failing("b")]], 2),
+        ([[failing("a")], [failing("a", **LINGERING)], [failing("a")]], 2),
+        ([[failing("a")], [passing("a"), failing("b")]], 2),
+    ],
+)
+def test_news_pages_unless_something_as_severe_has_and_is_going_on(world, pagerduty, runs, pages):
+    for findings in runs:
+        world.run(*findings)
+    assert (pagerduty.pages, len(pagerduty.open)) == (pages, 1)
+
+
+def only_if_critical(world, pagerduty):
+    settings = f"""
+        destinations:
+          pager: {{type: pagerduty, url: '{pagerduty.url}'}}
+          team: {{type: console}}
+        routes: [{{match: {{severity: CRITICAL}}, to: pager}}]
+        default: team
+    """
+    world.configure(settings)
+
+
+def test_an_error_is_resolved_when_it_gives_way_to_a_failure_for_others(world, pagerduty):
+    only_if_critical(world, pagerduty)
+    for finding in [erring("a"), failing("a", **MILD)] * 2:
+        world.run(finding)
+    assert (pagerduty.pages, pagerduty.open) == (2, {})
+    world.run(failing("a"))
+    assert pagerduty.pages == 3
+
+
+def test_what_turns_critical_again_pages_again(world, pagerduty):
+    only_if_critical(world, pagerduty)
+    for finding in (failing("a"), failing("a", **MILD), failing("a"), failing("a")):
+        world.run(finding)
+    assert pagerduty.pages == 2

@@ -55,7 +55,7 @@ def an_acknowledged_error_covers_the_failure_after_it(patch):
 
 @breaks("nobody is paged for what is not acknowledged", scenarios.acknowledgements)
 def news_joins_an_acknowledged_alert(patch):
-    patch.setattr(Sending, "_page_afresh_if_acknowledged", lambda *_: None)
+    patch.setattr("tablewatch.notify.delivering.sending.needs_new_page", lambda *_: False)
 
 
 @breaks("the pager was not told of an acknowledgement", scenarios.acknowledgements)

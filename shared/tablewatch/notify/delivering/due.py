@@ -48,6 +48,26 @@ def due_messages(
     return summary + standing + endings
 
 
+def needs_new_page(state: DeliveryState, due: DueMessage, acknowledged: Container[str]) -> bool:
+    """Whether the group's open alert must be resolved first, since updating one pages nobody.
+
+    News may join an alert only if that has paged for something as severe, which is still going on.
+    """
+    if not (last := state.groups.get(due.group or "")):
+        return False
+    active = [i for i in due.members if not (i.finding.lingering or i.id in acknowledged)]
+    if last.acknowledged:
+        return bool(active)
+    unpaged = {
+        i.id
+        for i in due.news
+        if not (told := state.told.get(i.id)) or told.group != i.group or told.has_escalated(i)
+    }
+    paged = {i.finding.severity for i in active if i.id not in unpaged}
+    new = {i.finding.severity for i in active if i.id in unpaged}
+    return Severity.CRITICAL not in paged and not new <= paged
+
+
 def _about_open(
     state: DeliveryState,
     entry: Entry,
@@ -57,11 +77,14 @@ def _about_open(
     repeat: timedelta | None,
 ) -> DueMessage | None:
     group = members[0].group
-    if news := list(filter(state.is_news, members)):
+    changed = list(filter(state.is_news, members))
+    if news := [incident for incident in changed if not _has_resumed(state, incident)]:
         return DueMessage(Reason.NEWS, group, members, news)
     last = state.groups.get(group)
     if any(i.finding.lingering and not state.told[i.id].has_lingered for i in members):
         return DueMessage(Reason.LINGERING, group, members)
+    if changed:
+        return DueMessage(Reason.RESUMED, group, members)
     # One that lingers again still gets a reminder for bad rows that came since the last.
     last_sent = last.number if last else 0
     active = [i for i in members if not i.finding.lingering or i.active_in > last_sent]
@@ -74,6 +97,14 @@ def _about_open(
     if confirmed and (not last or entry.time - last.time >= wait):
         return DueMessage(Reason.REMINDER, group, members)
     return None
+
+
+def _has_resumed(state: DeliveryState, incident: Incident) -> bool:
+    """Whether it is back, after an error, at a failure that the destination knows all about."""
+    told, last = state.told.get(incident.id), state.groups.get(incident.group)
+    if not (told and last and told.hidden_group == incident.group):
+        return False
+    return max(incident.worsened_in, incident.grew_in) <= last.number
 
 
 def _missed(state: DeliveryState, closure: Closure, wanted: Container[str]) -> bool:

@@ -17,6 +17,8 @@ class Reason(Enum):
     """Some tables have left a group, and the others are still failing."""
     LINGERING = auto()
     """Some incidents of a group have stopped growing, so their reminders stop."""
+    RESUMED = auto()
+    """An error has ended, and the failure that it hid is no worse than before."""
     REMINDER = auto()
     CLOSED = auto()
 

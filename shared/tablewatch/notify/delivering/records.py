@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tablewatch.model.findings import ERRORS, Ending, Finding, Key, Owner, Severity, Status
 from tablewatch.model.incidents import Closure, Incident
@@ -24,6 +25,7 @@ class SentIncident(Struct, array_like=True, gc=False):
     """An incident as it was last sent: enough to see what is new, and to announce its end."""
 
     group: str
+    """Empty if only an error was sent, which has ended."""
     hidden_group: str | None
     """While an error hides an earlier failure, the group that the failure was sent in."""
     severity: Severity
@@ -39,11 +41,11 @@ class SentIncident(Struct, array_like=True, gc=False):
     """Whether it is an error that shared its message with a failure."""
 
     @classmethod
-    def of(cls, incident: Incident) -> "SentIncident":
-        found, beneath = incident.finding, incident.beneath
+    def of(cls, incident: Incident, earlier: "SentIncident | None") -> "SentIncident":
+        found, hidden = incident.finding, incident.beneath and incident.beneath.message_group
         return cls(
             incident.group,
-            beneath.message_group if beneath else None,
+            hidden if earlier and hidden in (earlier.group, earlier.hidden_group) else None,
             found.severity,
             found.parts,
             found.key,
@@ -59,6 +61,25 @@ class SentIncident(Struct, array_like=True, gc=False):
     @property
     def status(self) -> Status:
         return Status.ERROR if self.group == ERRORS or self.is_shared_error else Status.FAILED
+
+    def has_escalated(self, incident: Incident) -> bool:
+        """Whether the incident has since turned critical, relapsed or passed to another team."""
+        finding = incident.finding
+        # It may have been a warning in between, and so not routed here.
+        stayed_critical = (
+            self.severity is Severity.CRITICAL and incident.worsened_in <= self.seen_in
+        )
+        return (
+            (finding.severity is Severity.CRITICAL and not stayed_critical)
+            or incident.relapses > self.relapses
+            or finding.owner.team not in (self.team, None)
+        )
+
+    def without_error(self) -> "SentIncident":
+        """For an error that has turned into a failure which is not routed here."""
+        return replace(
+            self, group=self.hidden_group or "", hidden_group=None, is_shared_error=False
+        )
 
     def closure(self, incident_id: str, entry: Entry) -> Closure:
         """Stands in for the real closure, when that was in an entry that is no longer queued."""

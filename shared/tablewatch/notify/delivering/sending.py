@@ -1,7 +1,7 @@
 """Sends one destination what it is due about a unit or a connection, recording each message."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -20,7 +20,7 @@ from tablewatch.model.incidents import Incident
 from tablewatch.model.log import Entry, UnitId
 from tablewatch.notify.channel import PartlyRefused, Posted, alert_key
 from tablewatch.notify.delivering.backlog import Backlog
-from tablewatch.notify.delivering.due import due_messages
+from tablewatch.notify.delivering.due import due_messages, needs_new_page
 from tablewatch.notify.delivering.former_pager import AlertsLeftOpen, resolve_former_alerts
 from tablewatch.notify.delivering.pauses import pause
 from tablewatch.notify.delivering.reasons import DueMessage
@@ -84,8 +84,7 @@ class Sending(ABC):
     def _compose(self, entry: Entry, due: DueMessage) -> Message: ...
 
     def _due(self, entry: Entry, wanted: Container[str]) -> list[DueMessage]:
-        told = (i for i in entry.open if i.id in self._state.told)
-        acknowledged = {incident.id for incident in told if self._acknowledgement(incident)}
+        acknowledged = self._acknowledged(i for i in entry.open if i.id in self._state.told)
         return due_messages(self._state, entry, wanted, acknowledged, self._context.settings.repeat)
 
     @contextmanager
@@ -102,7 +101,11 @@ class Sending(ABC):
         for due in self._due(entry, wanted):
             message, opens_alert = self._compose(entry, due), False
             if due.group and self._pager:
-                self._page_afresh_if_acknowledged(entry, due.group, due.members)
+                if needs_new_page(state, due, self._acknowledged(due.members)):
+                    self._require_time()
+                    self._pager.resolve(self._alert_key(entry, due.group))
+                    state.record_label(due.group, "", False)
+                    self._save()
                 opens_alert = state.open_alert(
                     due.group, self._destination.name, self._pager.target()
                 )
@@ -155,6 +158,9 @@ class Sending(ABC):
             self._acknowledgements = acknowledgements_of(self._context.store, self._unit)
         return self._acknowledgements.holding(incident)
 
+    def _acknowledged(self, incidents: Iterable[Incident]) -> set[str]:
+        return {incident.id for incident in incidents if self._acknowledgement(incident)}
+
     def _new_labels(self, entry: Entry) -> list[tuple[str, str, bool]]:
         """Each group whose label is out of date, the right one, and whether it covers the group."""
         state, labels = self._state, []
@@ -196,19 +202,6 @@ class Sending(ABC):
             raise
         except Failure:
             pass  # the message has been deleted, or is too old to edit; its thread has the news
-
-    def _page_afresh_if_acknowledged(
-        self, entry: Entry, group: str, members: list[Incident]
-    ) -> None:
-        """A pager wakes nobody for an alert that is acknowledged, so it needs a new one."""
-        sent = self._state.groups.get(group)
-        if not (self._pager and sent and sent.acknowledged):
-            return
-        if not all(i.finding.lingering or self._acknowledgement(i) for i in members):
-            self._require_time()
-            self._pager.resolve(self._alert_key(entry, group))
-            self._state.record_label(group, "", False)
-            self._save()
 
     @cached_property
     def _pager(self) -> BoundPager | None:

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from tablewatch.model.findings import ERRORS, Severity
+from tablewatch.model.findings import ERRORS, Status
 from tablewatch.model.incidents import Incident
 from tablewatch.model.log import Entry
 from tablewatch.notify.channel import PagerTarget, Posted
@@ -86,10 +86,10 @@ class DeliveryState(Struct, omit_defaults=True):
             return True
         if incident.group != told.group:
             return incident.seen_in > told.seen_in
-        finding = incident.finding
-        worse = finding.severity is Severity.CRITICAL and told.severity is not Severity.CRITICAL
-        worse |= incident.relapses > told.relapses
-        return worse or (finding.parts != told.parts and not {*finding.parts} <= {*told.parts})
+        parts = incident.finding.parts
+        return told.has_escalated(incident) or (
+            parts != told.parts and not {*parts} <= {*told.parts}
+        )
 
     def threads(self, message: DueMessage) -> list[str]:
         """The threads of the earlier messages that this one follows up."""
@@ -182,7 +182,7 @@ class DeliveryState(Struct, omit_defaults=True):
             sent.reminders += message.reason is Reason.REMINDER
             if posted:
                 sent.record_post(posted, content)
-            self.told.update((i.id, SentIncident.of(i)) for i in message.members)
+            self.told |= {i.id: SentIncident.of(i, self.told.get(i.id)) for i in message.members}
             self.maybe_told = {i: n for i, n in self.maybe_told.items() if i not in self.told}
             return
         self.summarized_through = entry.number
@@ -227,17 +227,25 @@ class DeliveryState(Struct, omit_defaults=True):
         """Move past the entry, noting what changed without being news, such as a column less."""
         self.waiting = any(self.is_news(i) for i in entry.open if i.id in silenced)
         for incident in entry.open:
-            if incident.id in wanted and incident.id in self.told and incident.group in self.groups:
-                self.told[incident.id] = SentIncident.of(incident)
+            if not (told := self.told.get(incident.id)):
+                continue
+            if incident.id in wanted:
+                if incident.group in self.groups:
+                    self.told[incident.id] = SentIncident.of(incident, told)
+            elif incident.id not in silenced and _has_turned_into_failure(told, incident):
+                self.told[incident.id] = told.without_error()
         alive = {group for told in self.told.values() for group in (told.group, told.hidden_group)}
         for group, sent in self.groups.items():
             if sent.first and group not in alive:
-                self.ended = [*self.ended, EndedGroup(sent.first, ended_label(group, entry))][
-                    -_MAX_ENDED:
-                ]
+                self.ended.append(EndedGroup(sent.first, ended_label(group, entry)))
+        del self.ended[:-_MAX_ENDED]
         self.groups = {group: sent for group, sent in self.groups.items() if group in alive}
         self.maybe_told = {i.id: n for i in entry.open if (n := self.maybe_told.get(i.id))}
         self.through, self.trouble = entry.number, ""
+
+
+def _has_turned_into_failure(told: SentIncident, incident: Incident) -> bool:
+    return told.status is Status.ERROR and incident.finding.status is Status.FAILED
 
 
 def delivery_states(store: Store) -> Documents[DeliveryState]:

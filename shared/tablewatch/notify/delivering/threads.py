@@ -8,7 +8,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from tablewatch.model.findings import Ending, Severity
+from tablewatch.model.findings import ERRORS, Ending, Severity
 from tablewatch.model.incidents import Closure
 from tablewatch.model.log import Entry
 from tablewatch.model.words import moment, some
@@ -98,8 +98,10 @@ def acknowledged_label(acknowledgements: Sequence[Acknowledgement | None]) -> st
 def ended_label(group: str, entry: Entry) -> str:
     """For a group that `entry` has left without incidents."""
     closures = [closure for closure in entry.closed if group in _groups(closure)]
-    if not closures:  # as when an error has turned into a failure
-        return f"Replaced by a later message at {moment(entry.time)}"
+    if not closures:
+        # An error that gives way to a failure need not be followed by a message here.
+        what = "No longer an error" if group == ERRORS else "Replaced by a later message"
+        return f"{what} at {moment(entry.time)}"
     last = max(closure.closed_at for closure in closures)
     verbs = {"closed" if c.ending is Ending.REMOVED else c.ending.value for c in closures}
     return f"{' or '.join(sorted(verbs)).capitalize()} at {moment(last)}"

@@ -71,6 +71,8 @@ class Composer(Struct, frozen=True):
         lines, total = lines + about_errors, len(failed) + len(about_errors)
         if due.reason is Reason.REMINDER:
             title += ", a reminder"
+        elif due.reason is Reason.RESUMED:
+            title += ", after an error"
         elif due.reason is Reason.LINGERING:
             lingering = [finding for finding in findings if finding.lingering]
             title += (
@@ -157,9 +159,11 @@ class Composer(Struct, frozen=True):
         )
 
     def _endings(self, ended: Mapping[str, list[Finding]]) -> Iterator[str]:
-        """A table is said to have recovered only if nothing else about it is open."""
+        """A table or a unit is said to have recovered only if nothing else about it is open."""
         several = monitor_named(self.entry.unit.monitor).several_checks
         still_open = {incident.finding.key.table for incident in self.entry.open}
+        if still_open:
+            still_open.add(self.entry.unit.name)
         for verb, findings in ended.items():
             if verb == Ending.RECOVERED:
                 if well := [f for f in findings if f.key.table not in still_open]:
