@@ -9,6 +9,8 @@ from tablewatch.warehouses.duckdb.engine import DuckDB
 from tablewatch.warehouses.errors import TooCostly
 
 DAY = 1440
+RANGE = "range: {column: amount, min: 0}"
+QUERY = "sql: 'SELECT * FROM {rows} AS r WHERE amount < 0'"
 
 
 class Orders:
@@ -27,9 +29,9 @@ class Orders:
             f"INSERT INTO silver.orders VALUES ({id or self.last_id}, {amount}, {time})"
         )
 
-    def start(self, check="range: {column: amount, min: 0}", heading=""):
+    def start(self, check=RANGE, heading="", minutes=0):
         suite = f"{heading}\ntime_column: ts\ntables:\n  silver.orders:\n    checks: [{{{check}}}]"
-        return self.laptop.check(suite)
+        return self.laptop.check(suite, minutes=minutes)
 
     def run(self, minutes, *options):
         return self.laptop.check(None, *options, minutes=minutes)
@@ -129,13 +131,40 @@ def test_a_table_has_not_recovered_while_something_else_is_open_on_it(laptop, or
     assert orders.titles(1) == ["1 incident over in silver.orders, with others still open"]
 
 
-def test_a_table_that_is_being_reloaded_has_not_recovered(laptop, orders):
+@pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.parametrize("check", [RANGE, QUERY, "references: {column: amount, to: silver.prices}"])
+def test_a_table_that_is_being_reloaded_has_not_recovered(request, laptop, orders, check, is_large):
+    if is_large:
+        request.getfixturevalue("large")
+    laptop.sql("CREATE TABLE silver.prices AS SELECT 1 AS amount")
+    orders.load(-2 * DAY, amount=-1)
+    orders.load(-1, amount=-1)
+    orders.start(check)
+    laptop.sql("CREATE TABLE kept AS FROM silver.orders; DELETE FROM silver.orders")
+    assert [orders.run(1).kinds, orders.run(2, "--if-changed").kinds] == [[], []]
+    laptop.sql("INSERT INTO silver.orders FROM kept")
+    reloaded = orders.run(3)
+    assert (reloaded.kinds, reloaded.results[0]["metric_value"]) == ([], 1)
+
+
+@pytest.mark.parametrize("check", [RANGE, QUERY])
+def test_naming_a_time_column_does_not_fix_the_old_bad_rows(laptop, orders, check):
+    orders.load(-2 * DAY, amount=-1)
+    assert laptop.check(f"tables: {{silver.orders: {{checks: [{check}]}}}}").kinds == ["failure"]
+    (message,) = orders.start(check, minutes=5).messages
+    assert "recovered" not in message["title"]
+    assert "no longer among those that it checks" in message["text"]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [("min: -5", "the rule has been edited"), ("min: 0, tolerance: 1", "few enough bad rows")],
+)
+def test_a_looser_rule_does_not_say_that_rows_were_fixed(orders, options, words):
     orders.load(-1, amount=-1)
     orders.start()
-    laptop.sql("CREATE TABLE kept AS FROM silver.orders; DELETE FROM silver.orders")
-    assert orders.run(1).kinds == []
-    laptop.sql("INSERT INTO silver.orders FROM kept")
-    assert orders.run(2).kinds == []
+    ran = orders.start(f"range: {{column: amount, {options}}}", minutes=5)
+    assert ran.result("range")["details"]["summary"].startswith(words)
 
 
 def test_a_rates_recovery_speaks_of_the_latest_rows(orders):

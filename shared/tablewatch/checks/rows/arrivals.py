@@ -66,6 +66,7 @@ class Arrivals:
         self.new_rows: Counter[str | None] = Counter()
         self.late_rows = 0
         self.is_empty = False
+        """Whether this run has found the table empty. It may be about to be reloaded."""
         self.catch_up = CatchUp(run.target, state.through, state.piece)
         self._newest_day: list[Change] = []
         self._run = run
@@ -165,9 +166,14 @@ class Arrivals:
 
     def _take(self, recount: Recount | Failure) -> None:
         self.looked(recount if isinstance(recount, Failure) else None)
-        if not isinstance(recount, Failure):
-            state = self._state
-            state.days, self.late_rows = recount.counts, recount.late_rows
+        if isinstance(recount, Failure):
+            return
+        state, counts = self._state, recount.counts
+        has_rows = counts.days or counts.undated or self.new_rows
+        self.is_empty = not (has_rows or self.catch_up.is_behind)
+        # The counts from before it was emptied are kept, to compare with once it is reloaded.
+        if not (self.is_empty and state.days):
+            state.days, self.late_rows = counts, recount.late_rows
             state.changes = list(dict.fromkeys([*recount.changes, *state.changes]))
 
     def take_changes(self) -> list[Change]:

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from tablewatch.checks.engine.check import Verdicts
+from tablewatch.checks.engine.check import Verdicts, no_rows
 from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.scans import ROWS, Question, Steps, ask
 from tablewatch.checks.rows.arrivals import Arrivals, ArrivalsState, begin
 from tablewatch.checks.rows.day_counts import Change
-from tablewatch.checks.rows.verdicts import Counts, verdict_on
+from tablewatch.checks.rows.verdicts import Counts, note_lost_rows, verdict_on
 from tablewatch.checks.time.column import Interval, Period, TimeColumn, merged
-from tablewatch.model.findings import Ending, Status
+from tablewatch.model.findings import Status
 
 if TYPE_CHECKING:
     from tablewatch.checks.kinds.sql import Query
@@ -56,6 +56,9 @@ class QueryTracking:
         accepted = self._let_be() if run.is_accepted(None) else 0
         added = 0 if run.unchanged else (yield from self._read())
         self._arrivals.report_trouble()
+        if self._arrivals.is_empty and run.failure(None) and not run.is_accepted(None):
+            run.read_again_by(run.now)  # the state does not record that the table is empty
+            return {None: no_rows("in the table", self._tolerated)}
         counts = Counts(sum(span.open for span in state.spans), added, accepted)
         verdict = verdict_on(run, self._arrivals, None, counts, query.complaint(), self._tolerated)
         if verdict.status is Status.FAILED:
@@ -63,21 +66,21 @@ class QueryTracking:
             yield from query.explain(run, None, verdict, rows, is_new=bool(added))
         else:
             self._let_be()
-            if self._is_restarted and run.failure(None):
-                verdict.ending = Ending.REMOVED
-                verdict.summary = "its bad rows are no longer among those that it checks"
+            note_lost_rows(run, None, verdict, self._is_restarted)
         return {None: verdict}
 
     def _read(self) -> Steps[int]:
         """Returns how many violations are new."""
         arrivals, state = self._arrivals, self._state
-        size = yield from self._run.target.size()
+        size, before = (yield from self._run.target.size()), state.spans
         yield from arrivals.read_new(lambda period: [], arrivals.is_look_due(size))
         new = [(Span(arrivals.new), True)] if arrivals.new_rows else []
         added = yield from self._judge([*self._to_judge_again(arrivals.take_changes()), *new])
         if not any(span.open for span in state.spans):
             changes = yield from arrivals.look_before_recovering()
             added += yield from self._judge(self._to_judge_again(changes))
+        if arrivals.is_empty:  # a table that is being reloaded has not been fixed
+            state.spans = before
         return added
 
     def _judge(self, spans: list[tuple[Span, bool]]) -> Steps[int]:

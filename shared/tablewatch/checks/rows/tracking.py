@@ -27,7 +27,7 @@ from tablewatch.checks.engine.target import LARGE_TABLE, SMALL_TABLE
 from tablewatch.checks.rows.arrivals import Arrivals, ArrivalsState, begin
 from tablewatch.checks.rows.bad_rows import MAX_CELLS, BadRows, Found, Place
 from tablewatch.checks.rows.day_counts import Change, time_checksum
-from tablewatch.checks.rows.verdicts import Counts, verdict_on
+from tablewatch.checks.rows.verdicts import Counts, note_lost_rows, verdict_on
 from tablewatch.checks.time.column import (
     MINUTE,
     Interval,
@@ -36,7 +36,7 @@ from tablewatch.checks.time.column import (
     merged,
 )
 from tablewatch.model.errors import Failure
-from tablewatch.model.findings import Ending, Status
+from tablewatch.model.findings import Status
 from tablewatch.warehouses.errors import TimedOut
 
 if TYPE_CHECKING:
@@ -178,6 +178,7 @@ class Tracking:
         if rule.compares_rows:
             return
         changes = [*arrivals.take_changes(), *recent]
+        before = state.bad.width, state.bad.cells
         needs_baseline = needs_baseline and not state.trouble
         try:
             yield from self._judge_again(changes, needs_baseline)
@@ -188,6 +189,8 @@ class Tracking:
             state.changes[:0] = changes
             state.days = None if needs_baseline else state.days
             self._run.is_behind = arrivals.catch_up.is_behind
+        if arrivals.is_empty:  # a table that is being reloaded has not been fixed
+            state.is_empty, (state.bad.width, state.bad.cells) = True, before
 
     def _turned_bad(self) -> Steps[list[Change]]:
         """A row that is still in the window counts as new if a change to another table broke it."""
@@ -308,9 +311,7 @@ class Tracking:
         if verdict.status is not Status.FAILED:
             if counts.open:
                 bad.let_be(segment)
-            if self._is_restarted and run.failure(segment):
-                verdict.ending = Ending.REMOVED
-                verdict.summary = "its bad rows are no longer among those that it checks"
+            note_lost_rows(run, segment, verdict, self._is_restarted)
             return verdict
         failing = {part for cell in bad.open_cells(segment) for part in cell.parts}
         rule.name_parts(verdict, [name for name in self._violation.parts if name in failing])

@@ -70,7 +70,9 @@ def verdict_on(
             verdict.summary = f"still {remain} after {_days(LAPSES_AFTER)}; they no longer count"
     elif run.failure(segment):
         left = remain if still_open else f"no rows {complaint}"
-        verdict.summary = f"its bad rows are fixed or gone: {left} {limit}"
+        why = "few enough bad rows are left" if still_open else "its bad rows are fixed or gone"
+        why = "the rule has been edited, and passes" if run.is_edited else why
+        verdict.summary = f"{why}: {left} {limit}"
     elif not (rows or added):
         verdict.summary = f"no new rows since {since}{progress}"
         # The verdict on the latest rows stands for as long as they are in the window.
@@ -81,6 +83,18 @@ def verdict_on(
         if verdict.status is not Status.FAILED:
             verdict.summary = f"{count(accepted, 'row')} {complaint} no longer count"
     return verdict
+
+
+def note_lost_rows(
+    run: CheckRun, segment: str | None, verdict: Verdict, is_restarted: bool
+) -> None:
+    """After an edit to which rows a check sees, a pass does not show that any row was fixed."""
+    if not (failure := run.failure(segment)):
+        return
+    was_of_all_rows = ("rows_from", None) in failure.details.items()
+    if is_restarted or was_of_all_rows:
+        verdict.ending = Ending.REMOVED
+        verdict.summary = "its bad rows are no longer among those that it checks"
 
 
 def _rows(arrivals: Arrivals, segment: str | None) -> int:
