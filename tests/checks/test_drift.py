@@ -147,3 +147,16 @@ def test_it_says_when_a_range_is_too_wide_to_catch_anything(laptop, spoilt, word
 def test_steady_columns_are_not_called_too_varied(laptop):
     feed, _ = learnt(laptop)
     assert feed.summary("drift").endswith(" rows")
+
+
+@pytest.mark.parametrize("how", ["renamed", "excluded"])
+def test_a_failing_column_that_is_no_longer_followed_has_not_recovered(laptop, how):
+    feed = Feed(laptop, past_days=10).suite(SUITE)
+    assert feed.live([0], amount="amount * 100") == [(0, DRIFT)]
+    if how == "renamed":
+        laptop.sql("ALTER TABLE silver.sales RENAME amount TO price")
+    else:
+        feed.suite(SUITE.replace("drift", "drift: {exclude: amount}"))
+    [(_, title)] = feed.live([1], amount="amount * 100")
+    assert "recovered" not in title
+    assert feed.summary("drift") == "it no longer follows `amount`"

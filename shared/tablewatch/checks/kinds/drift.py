@@ -20,7 +20,7 @@ from tablewatch.checks.rows.row_rule import Names
 from tablewatch.checks.time.column import DAY, Interval
 from tablewatch.config.fields import fits, listed
 from tablewatch.model.errors import Failure
-from tablewatch.model.findings import Status
+from tablewatch.model.findings import Ending, Status
 from tablewatch.model.words import about, count, figure, some
 from tablewatch.warehouses.catalog import Column, Kind
 
@@ -61,9 +61,11 @@ class Drift(LoadCheck):
 
     def judge_loads(self, run: CheckRun) -> Steps[Verdict]:
         state, columns = current_state(run, DriftState), self._columns(run.target)
+        gone = _forget_faults_outside(state, columns)
         batches = Batches(run, state, columns)
         if (read := (yield from batches.read())) is None:
             return learning("its past is read in a later run")
+        is_removed = bool(gone and run.failure(None)) and not state.level.offsets
         newly_failed, ended_by_later_rows = None, False
         for batch in read:
             was_failing = bool(state.level.offsets)
@@ -82,6 +84,9 @@ class Drift(LoadCheck):
             latest.faults = {}
         elif verdict.status is Status.FAILED:
             yield from _explain(run, state, batches, verdict)
+        elif is_removed:
+            verdict.ending = Ending.REMOVED
+            verdict.summary = f"it no longer follows {some(gone)}"
         elif ended_by_later_rows:
             verdict.summary += LATER_LOAD
         return verdict
@@ -134,6 +139,18 @@ class Drift(LoadCheck):
         if is_known:
             rows = batch.sums["rows"]
             state.latest = Judged(rows, batch.rows, batch.is_whole_table, faults, too_varied)
+
+
+def _forget_faults_outside(state: DriftState, columns: list[Column]) -> list[str]:
+    """Returns the failing columns that have been dropped, renamed or excluded."""
+    level, latest, names = state.level, state.latest, {column.name for column in columns}
+    gone = [name for name in level.offsets if named(name)[1] not in names]
+    if gone and latest:
+        latest.faults = {name: words for name, words in latest.faults.items() if name not in gone}
+        level.offsets = {name: offset for name, offset in level.offsets.items() if name not in gone}
+        if not latest.faults:
+            level.come_back()
+    return sorted({f"`{named(name)[1]}`" for name in gone})
 
 
 def _why_too_varied(name: str, usual: Usual, width: float) -> str | None:
