@@ -1,6 +1,7 @@
 """`auto`, `cadence` and `volume` over days of loads."""
 
 import re
+from datetime import UTC, datetime
 
 import pytest
 
@@ -10,6 +11,7 @@ from tests.checks.loads import DAY, HOUR, MONDAY, Feed
 
 LATE, RECOVERED = "Late loads: silver.sales failing (suite)", "silver.sales recovered (suite)"
 ODD = "Unusual volume: silver.sales failing (suite)"
+CADENCE = "tables: {silver.sales: {checks: [cadence]}}"
 every_time = pytest.mark.parametrize("time", ["load time", "event time", "date", "none"])
 
 
@@ -233,7 +235,7 @@ def test_a_dropped_table_is_one_quiet_error_that_lapses(laptop):
 
 @pytest.mark.parametrize("is_extra", [False, True])
 def test_a_late_or_extra_load_in_the_first_week_is_not_expected_a_week_later(laptop, is_extra):
-    feed = Feed(laptop, "none", past_days=1).suite("tables: {silver.sales: {checks: [cadence]}}")
+    feed = Feed(laptop, "none", past_days=1).suite(CADENCE)
     feed.run(-1, hour=23)
     feed.live(range(1 + is_extra), hours=(3,))
     feed.run(1, hour=11)
@@ -289,3 +291,67 @@ def test_an_emptied_table_is_critical_unless_a_severity_is_set(
     laptop.sql(f"DELETE FROM silver.sales WHERE rowid >= {kept}")
     assert feed.run(0, hour=9) == [ODD]
     assert f"Severity: {severity}" in feed.last.messages[0]["text"]
+
+
+def test_a_table_may_not_lose_its_rows_before_a_load_has_been_seen(laptop):
+    feed = Feed(laptop, "date").suite()
+    feed.run(-1, hour=23)
+    laptop.sql("DELETE FROM silver.sales")
+    assert feed.run(0) == [ODD]
+
+
+@pytest.mark.parametrize(("share", "titles"), [(1, []), (0.5, [ODD, RECOVERED])])
+def test_a_load_that_is_run_again_replaces_the_first_attempt(laptop, share, titles):
+    feed = Feed(laptop).suite()
+    told = feed.live([0], share=share)
+    laptop.sql("DELETE FROM silver.sales WHERE loaded_at > '2026-03-09'")
+    told += feed.live([0], hours=(10,), hour=9.5)
+    assert [title for _, title in told] == titles
+    assert re.match(r"1,0\d\d rows", feed.summary("volume"))
+
+
+def test_deleting_a_second_copy_of_a_load_is_a_recovery(laptop):
+    feed, day = learnt(laptop, "load time")
+    feed.live([day], hours=(3,))
+    assert feed.live([day], hour=5.5) == [(day, ODD)]
+    laptop.sql("DELETE FROM silver.sales WHERE loaded_at > '2026-03-10 05:00'")
+    assert feed.run(day, hour=7) == [RECOVERED]
+
+
+def test_a_load_in_the_hour_before_the_clocks_go_back_is_not_forgotten(laptop):
+    laptop.sql("""
+        CREATE TABLE silver.sales AS
+        SELECT TIMESTAMPTZ '2026-10-25 00:20Z' - INTERVAL (range) DAY AS loaded_at FROM range(28)
+    """)
+    laptop.write("suite.yml", "every: 15m\ntimezone: Europe/Berlin\nauto: silver.*")
+    midnight = datetime(2026, 10, 25, tzinfo=UTC)
+    assert [laptop.check(now=midnight, minutes=m).kinds for m in (0, 45, 60, 300)] == [[]] * 4
+
+
+def test_taking_out_a_declared_due_time_does_not_bring_back_an_old_learnt_one(laptop):
+    feed, day = learnt(laptop, "load time")
+    feed.suite("tables: {silver.sales: {checks: [cadence: '05:00', volume, schema]}}").live([day])
+    assert feed.suite().run(day, hour=8) == []
+
+
+def test_loads_can_resume_after_months(laptop):
+    feed = Feed(laptop, past_days=1).suite("tables: {silver.sales: {checks: [cadence: '05:00']}}")
+    assert feed.run(0) == [LATE]
+    assert feed.live([80]) == [(80, RECOVERED)]
+
+
+@pytest.mark.parametrize("time", ["date", "none"])
+def test_a_daily_run_notices_one_missed_load_and_takes_no_deletion_for_it(laptop, time):
+    feed = Feed(laptop, time, past_days=9).suite(CADENCE, every="1d")
+    days = 9 if time == "none" else 2
+    assert feed.live(range(days)) == []
+    assert feed.run(days, hour=5.9) == [LATE]
+    laptop.sql("DELETE FROM silver.sales WHERE id < 500")
+    assert feed.run(days, hour=7) == []
+    assert feed.live([days + 1]) == [(days + 1, RECOVERED)]
+
+
+def test_a_daily_run_expects_no_load_from_the_holiday_before_it(laptop):
+    feed = Feed(laptop, "none", past_days=1).suite(f"holidays: 2026-03-18\n{CADENCE}", every="1d")
+    assert feed.live(range(9), hours=(25,)) == []
+    assert feed.run(9, hour=25) == []

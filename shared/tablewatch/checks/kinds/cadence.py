@@ -1,4 +1,5 @@
 from datetime import time, timedelta
+from itertools import pairwise
 from statistics import median
 from typing import Annotated
 
@@ -26,6 +27,7 @@ class CadenceState(ObservedState):
     last_load: int | None = None
     """The one that `due` follows."""
     calendar: str = ""
+    """The settings that `due` was worked out with, so that an edit has it worked out again."""
 
 
 class Cadence(LoadCheck):
@@ -50,7 +52,7 @@ class Cadence(LoadCheck):
     def judge_loads(self, run: CheckRun) -> Steps[Verdict]:
         state = current_state(run, CadenceState)
         loads, before = Loads(run, state), state.last_load
-        observer = Observer(run, loads)
+        observer = Observer(run, loads, is_late=bool(run.failure(None)))
         if not (yield from observer.observe()):
             return learning("its past is read in a later run")
         verdict = self._judge(run, loads, state)
@@ -75,7 +77,7 @@ class Cadence(LoadCheck):
 
     def _judge(self, run: CheckRun, loads: Loads, state: CadenceState) -> Verdict:
         last = loads.log.times[-1] if loads.log.times else None
-        calendar = repr(run.timing)
+        calendar = "declared" if self.due else repr(run.timing)
         if not self.due and (
             loads.has_changed or (state.last_load, state.calendar) != (last, calendar)
         ):
@@ -86,7 +88,8 @@ class Cadence(LoadCheck):
         if due is None:
             return self._without_a_due_time(loads, last)
         zone = run.target.local_zone
-        habit = state.habit or f"by {' and '.join(f'{each:%H:%M}' for each in self._times)}"
+        declared = " and ".join(f"{each:%H:%M}" for each in self._times)
+        habit = f"by {declared}" if declared else state.habit
         details = {"habit": habit, "due": instant_of(due, zone)}
         is_late, ago = loads.now >= due, f"no load in {_span(loads.now - state.began)} of watching"
         if last is not None:
@@ -133,9 +136,11 @@ def _learnt_due(run: CheckRun, loads: Loads) -> int | None:
     state, times = loads.state, loads.log.times
     after = times[-1]
     samples = 1 + (loads.now - state.moved_at) // DAY if state.moved_at else len(times)
-    while due := next_due(times, after, loads.is_excluded, samples):
+    is_seen_daily = loads.has_times_of_runs and run.target.context.schedule.every.days > 0
+    while due := next_due(times, after, loads.is_excluded, samples, is_seen_daily):
+        earliest = due - (DAY - 1 if is_seen_daily else 1)
         if not run.timing or (
-            run.timing.is_active_on(date_of(due)) and not loads.is_excluded(due - 1, due)
+            run.timing.is_active_on(date_of(due)) and not loads.is_excluded(earliest, due)
         ):
             break
         after = max(due, due // DAY * DAY + DAY - 3 * HOUR)
@@ -147,7 +152,8 @@ def _learnt_due(run: CheckRun, loads: Loads) -> int | None:
 def _resumed(loads: Loads, before: int) -> str:
     """Compares the rows since the last load in time with those of a week before."""
     log, words = loads.log, f"loaded again after {_span(loads.log.times[-1] - before)}"
-    slack = int(median(log.times[i] - log.times[i - 1] for i in range(1, len(log.times))) // 4)
+    gaps = [later - earlier for earlier, later in pairwise(log.times)]
+    slack = int(median(gaps or [0]) // 4)
     usual = [rows for _, rows in log.between(before - WEEK + slack, log.times[-1] - WEEK + slack)]
     came = sum(rows for _, rows in log.between(before))
     if len(usual) < 2 or min(usual) <= 0:

@@ -63,10 +63,17 @@ def find_habit(times: Sequence[int], is_excluded: IsExcluded) -> Habit | None:
     return Habit(start, weekdays, median(hours.values()))
 
 
-def next_due(times: Sequence[int], after: int, is_excluded: IsExcluded, samples: int) -> int | None:
+def next_due(
+    times: Sequence[int],
+    after: int,
+    is_excluded: IsExcluded,
+    samples: int,
+    is_seen_daily: bool = False,
+) -> int | None:
     """When a load is overdue if there has been none since `after`. None if nothing shows that.
 
-    `samples` is the most days that count as evidence of how the loads' times vary.
+    `samples` is the most days that count as evidence of how the loads' times vary. `is_seen_daily`
+    says that `times` are those of the daily runs that saw the loads.
     """
     gap = int(median(later - earlier for earlier, later in pairwise(times)))
     # Today's load may have come early, and must not be waited for again.
@@ -77,8 +84,12 @@ def next_due(times: Sequence[int], after: int, is_excluded: IsExcluded, samples:
     if not (found := _longest_wait(times, start, is_excluded)):
         return None
     wait, spread, days = found
-    grace = max(HOUR, gap // 24, spread) * (1 + 4 / min(days, samples))
-    return -int(-(start + wait + grace) // _ROUNDED_TO) * _ROUNDED_TO
+    due = start + wait + max(HOUR, gap // 24, spread) * (1 + 4 / min(days, samples))
+    if is_seen_daily:
+        # Any grace would put the verdict off for a day, until the next load has hidden the gap.
+        # The hour allows for a run that starts earlier than the last one did.
+        due = min(due, max(start + wait, after + DAY) - HOUR)
+    return -int(-due // _ROUNDED_TO) * _ROUNDED_TO
 
 
 def _longest_wait(

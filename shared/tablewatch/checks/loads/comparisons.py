@@ -25,14 +25,13 @@ class Comparisons:
     def due(self, is_final: bool) -> Iterator[Comparison]:
         """Oldest first. With `is_final`, the state records each as judged when it is given."""
         state, loads = self._state, self._loads
-        if not state.shows_arrival:
-            return
         is_table_failing = state.failing_since and state.latest and state.latest.unit is Unit.TABLE
-        pending = loads.log.between(state.judged or 0)
+        # Until the log shows when loads arrive, only a loss of rows can be judged.
+        pending = loads.log.between(state.judged or 0) if state.shows_arrival else []
         if not (pending or loads.has_changed or is_table_failing or self._has_shrunk):
             return
-        habit = loads.habit
-        is_rebuilt = bool(habit) and self._is_rebuilt
+        habit = loads.habit if state.shows_arrival else None
+        is_rebuilt = bool(habit) and loads.is_rebuilt
         is_shrunk_back = state.failing_since and pending and pending[-1][1] < 0
         table = self._table(is_rebuilt, must_be_back=bool(is_table_failing or is_shrunk_back))
         if table and (is_rebuilt or is_table_failing or is_shrunk_back or not table.holds):
@@ -127,14 +126,6 @@ class Comparisons:
             (instant_of(end + HOUR, zone) - instant_of(start - HOUR, zone)).seconds != 3 * 3600
         )
         return is_repeated or self._loads.is_excluded(start, end)
-
-    @property
-    def _is_rebuilt(self) -> bool:
-        """Whether its loads often add no rows, so that only its size says anything."""
-        added = defaultdict[int, float](float)
-        for time, rows in self._loads.log.between(self._loads.now - 4 * WEEK):
-            added[time // DAY] += rows
-        return 3 * sum(rows <= 0 for rows in added.values()) >= len(added) > 0
 
     @property
     def _has_shrunk(self) -> bool:

@@ -1,5 +1,6 @@
 """What a check knows of a table's loads: their log, their habit, and the times to ignore."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -9,7 +10,7 @@ from msgspec import field
 from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.statements import from_clause
 from tablewatch.checks.learning.habit import Habit, find_habit
-from tablewatch.checks.learning.minutes import DAY, HOUR, instant_of
+from tablewatch.checks.learning.minutes import DAY, HOUR, WEEK, instant_of
 from tablewatch.checks.loads.load_check import LoadCheckState, date_of, minute_now
 from tablewatch.checks.loads.log import LoadLog
 from tablewatch.checks.loads.time_search import start_of_past
@@ -62,7 +63,9 @@ class Loads:
         self.now = minute_now(run)
         self.time: TimeColumn | None = None
         self.has_changed = False
-        if state.checked > self.now:  # a wrong clock
+        if self.now < state.checked <= self.now + HOUR:  # the clocks have gone back
+            self.now = state.checked
+        elif state.checked > self.now:  # the last run had a wrong clock
             self.log.replace(self.log.between(0, self.now))
         state.began = min(state.began or self.now, self.now)
         self.previous = min(state.checked or self.now, self.now)
@@ -85,6 +88,19 @@ class Loads:
     @property
     def days_known(self) -> int:
         return (self.now - min([self.state.began, *self.log.times[:1]])) // DAY
+
+    @property
+    def has_times_of_runs(self) -> bool:
+        """Whether new loads are logged at the time of the run that sees them."""
+        return not self.time or self.state.moved_at is not None or self.state.rows_since_read > 0
+
+    @property
+    def is_rebuilt(self) -> bool:
+        """Whether its loads often add no rows, so that only its size says anything."""
+        added = defaultdict[int, float](float)
+        for time, rows in self.log.between(self.now - 4 * WEEK):
+            added[time // DAY] += rows
+        return 3 * sum(rows <= 0 for rows in added.values()) >= len(added) > 0
 
     @property
     def is_settled(self) -> bool:

@@ -15,8 +15,8 @@ _PRIME = 1_000_003
 
 
 class Observer:
-    def __init__(self, run: CheckRun, loads: Loads) -> None:
-        self._run, self._target = run, run.target
+    def __init__(self, run: CheckRun, loads: Loads, is_late: bool = False) -> None:
+        self._run, self._target, self._is_late = run, run.target, is_late
         self._loads, self._state = loads, loads.state
         self._reader = TimeColumnReader(run, loads)
         self._every = run.target.context.schedule.every // timedelta(minutes=1)
@@ -102,10 +102,17 @@ class Observer:
             state.counted_at = loads.now
         assert total is not None
         if state.total is not None and (total, content) != (state.total, state.content):
-            loads.add([(loads.now, total - state.total)])
-            if self._follows_a_gap:
-                loads.exclude(loads.previous, loads.now + 1)
+            self._log_change(total, total - state.total)
         state.total, state.content = total, content
+
+    def _log_change(self, total: int, added: int) -> None:
+        loads = self._loads
+        is_deletion = added < 0 and not (total and loads.is_rebuilt)
+        if self._is_late and is_deletion:  # it is not the load that is being waited for
+            return
+        loads.add([(loads.now, added)])
+        if self._follows_a_gap:
+            loads.exclude(loads.previous, loads.now + 1)
 
     def _read_time_column(self, time: TimeColumn) -> Steps[None]:
         yield from self._reader.read(time, self._exact_rows)

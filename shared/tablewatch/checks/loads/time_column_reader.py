@@ -58,9 +58,17 @@ class TimeColumnReader:
         if new and not state.has_seen_a_load:
             first = next(v["oldest"] for end, v in hours if v["rows"] > known.get(end, 0))
             self._move_past(new, max([self._minute(time, first), *self._loads.log.times[-1:]]))
-        self._log_new_rows(new, 0 if total is None or state.total is None else total - state.total)
-        if not new and gains and gains[0][1] < 0 and self._run.failure(None):
-            self._loads.add([(0, gains[0][1])])  # the load's surplus rows have been deleted
+        by_count = 0 if total is None or state.total is None else total - state.total
+        left = next((v["rows"] for end, v in hours if end in known), 0)
+        deleted = max(state.rows_in_hour - left, 0)
+        if deleted and new and not state.rows_since_read:
+            if total is not None and state.total is not None:  # it may have taken several hours
+                deleted = max(deleted, sum(rows for _, rows in new) - by_count)
+            self._forget_replaced_rows(deleted, self._arrival(new[0][0]))
+        elif deleted and not new and self._run.failure(None):
+            self._loads.add([(0, -deleted)])  # the load's surplus rows have been deleted
+            state.rows_in_hour = left
+        self._log_new_rows(new, by_count)
         if hours:
             end, newest_hour = hours[-1]
             state.cursor, state.rows_in_hour = end - HOUR_OF_POSITIONS, newest_hour["rows"]
@@ -84,6 +92,19 @@ class TimeColumnReader:
         groups, *counts = yield from ask(*questions)
         hours = sorted((hour_end(key), values) for key, values in groups.items())
         return hours, counts[0][()]["rows"] if counts else total
+
+    def _forget_replaced_rows(self, deleted: int, arrival: int) -> None:
+        """A load that is run again replaces its rows, so they must not count twice that day.
+
+        A load that the habit expects is no such repeat, even if it replaces the whole table.
+        """
+        loads = self._loads
+        if habit := loads.habit:
+            day_start = period_of(arrival, DAY, habit.day_start) * DAY + habit.day_start
+            today = loads.log.between(day_start)
+            if len(today) >= habit.hours:
+                loads.add([(0, -min(deleted, sum(rows for _, rows in today)))])
+        loads.forget_habit()
 
     def _log_new_rows(self, new: Gains, by_count: int) -> None:
         """`by_count` is the table's growth. What the time column lacks of it are late rows."""
