@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 
 import pytest
@@ -35,3 +36,9 @@ def test_a_ca_bundle_is_trusted_by_every_client_and_must_be_there(config):
     (config / "ca.pem").touch()
     host()
     assert {os.environ[name] for name in TRUSTED} == {str(config / "ca.pem")}
+
+
+def test_the_notifier_loads_nothing_that_only_monitors_need():
+    listing = "import sys, tablewatch.lambdas.notifier; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", listing], text=True).split()
+    assert {"tablewatch.warehouses", "tablewatch.stack"}.isdisjoint(loaded)

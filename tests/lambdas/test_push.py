@@ -13,7 +13,6 @@ from tablewatch.cli.commands import push as push_command
 from tablewatch.credentials.aws import SecretsManager
 from tablewatch.lambdas import entry
 from tablewatch.lambdas.host import Host
-from tablewatch.lambdas.live_config import LiveConfig
 from tablewatch.model.errors import Failure
 from tablewatch.stack import Stack
 from tablewatch.store.base import Record
@@ -52,13 +51,13 @@ class Deployed:
         shutil.copytree(self.laptop.folder / "config", layer)
         (layer / ".build.json").write_text(json.dumps({"by": "builder", "time": NOW.isoformat()}))
         store = self.account.store
-        live = LiveConfig(store, layer, f"arn:layer:{len(self.hosts)}")
-        self.hosts.append(Host("dev", layer, store, SecretsManager(), live_config=live))
+        deploy = f"arn:layer:{len(self.hosts)}"
+        self.hosts.append(Host("dev", layer, store, SecretsManager(), deploy=deploy))
         self.switch_to(-1)
 
     def switch_to(self, index):
         self.host = self.hosts[index]
-        self.outputs["ConfigLayer"] = self.host.live_config.deploy
+        self.outputs["ConfigLayer"] = self.host.deploy
 
     def push(self, *options):
         return tablewatch("push", "--stack", "dev", *options)

@@ -1,4 +1,7 @@
-"""A function's environment, config and store: in a stack, or under `sam local invoke`."""
+"""A function's environment, config and store: in a stack, or under `sam local invoke`.
+
+What only the monitors need is imported on first use, to keep the notifier's cold start short.
+"""
 
 import os
 import tempfile
@@ -7,20 +10,21 @@ from datetime import timedelta
 from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tablewatch.config.settings import Settings, load_settings
 from tablewatch.credentials import Fetch, Secrets
 from tablewatch.credentials.aws import SecretsManager
-from tablewatch.deployment import Deployment
 from tablewatch.lambdas.alarms import Alarms
-from tablewatch.lambdas.live_config import LiveConfig
 from tablewatch.model.errors import BadInput
-from tablewatch.stack.config_files import DamagedConfig
 from tablewatch.store.aws import AwsStore
 from tablewatch.store.base import Store
 from tablewatch.store.formats import DamagedState
 from tablewatch.store.journal import Journal
-from tablewatch.warehouses.connections import Connections
+
+if TYPE_CHECKING:
+    from tablewatch.deployment import Deployment
+    from tablewatch.lambdas.live_config import LiveConfig
 
 _ALARMS_REPEAT = timedelta(hours=4)
 
@@ -32,8 +36,8 @@ class Host:
     store: Store
     fetch: Fetch
     local: bool = False
-    live_config: LiveConfig | None = None
-    """Without it, the units are always those in `config`."""
+    deploy: str | None = None
+    """The ARN of the config layer. Without it, the units are always those in `config`."""
 
     @cached_property
     def settings(self) -> Settings:
@@ -47,17 +51,31 @@ class Host:
             self.store, topic, self.environment, self.settings.repeat or _ALARMS_REPEAT, stack
         )
 
-    def deployment(self, *, drivers: bool = True) -> Deployment:
+    @property
+    def secrets(self) -> Secrets:
+        return Secrets(self.environment, self.fetch)
+
+    @cached_property
+    def live_config(self) -> "LiveConfig | None":
+        from tablewatch.lambdas.live_config import LiveConfig
+
+        return LiveConfig(self.store, self.config, self.deploy) if self.deploy else None
+
+    def deployment(self, *, drivers: bool = True) -> "Deployment":
         """A function without the drivers' layer can have no connections."""
-        secrets = Secrets(self.environment, self.fetch)
+        from tablewatch.deployment import Deployment
+        from tablewatch.warehouses.connections import Connections
+
+        secrets, journal = self.secrets, Journal(self.store)
         connections = Connections(self.settings.connections if drivers else {}, secrets, None)
-        journal = Journal(self.store)
         return Deployment(
             self.environment, self.config, self.settings, secrets, connections, journal
         )
 
-    def live_deployment(self) -> Deployment:
+    def live_deployment(self) -> "Deployment":
         """With the deployed settings, and the suites and watches that are live now."""
+        from tablewatch.stack.config_files import DamagedConfig
+
         if not self.live_config:
             return self.deployment()
         try:
@@ -81,8 +99,8 @@ def host() -> Host:
         store = LocalStore(Path(tempfile.gettempdir(), "tablewatch", environment))
         return Host(environment, config, store, SecretsManager().after_variables, local=True)
     in_aws = AwsStore(os.environ["TABLEWATCH_TABLE"], os.environ["TABLEWATCH_BUCKET"])
-    live_config = LiveConfig(in_aws, config, os.environ["TABLEWATCH_CONFIG_LAYER"])
-    return Host(environment, config, in_aws, SecretsManager(), live_config=live_config)
+    deploy = os.environ["TABLEWATCH_CONFIG_LAYER"]
+    return Host(environment, config, in_aws, SecretsManager(), deploy=deploy)
 
 
 def _trust(bundle: Path) -> None:

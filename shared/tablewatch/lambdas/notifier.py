@@ -28,6 +28,7 @@ from tablewatch.notify.notifier import Notifier
 from tablewatch.pipeline.sns import REFRESH, WAKE, tell_notifier
 from tablewatch.store.base import Conflict, Missing
 from tablewatch.store.formats import DamagedState
+from tablewatch.store.journal import Journal
 
 _SECONDS_TO_RECORD = 45
 _LONGEST_PAUSE_SECONDS = 900
@@ -98,12 +99,11 @@ def _work(host: Host, event: Json, context: LambdaContext) -> Json:
 
 
 def _notifier(host: Host) -> Notifier:
-    deployment = host.deployment(drivers=False)
     return Notifier(
-        deployment.journal,
+        Journal(host.store),
         host.settings,
-        deployment.secrets,
-        destinations(host.settings, deployment.secrets),
+        host.secrets,
+        destinations(host.settings, host.secrets),
         os.environ.get("TABLEWATCH_REPORT_URL"),
         pause_after_timeout=_PAUSE_AFTER_TIMEOUT_SECONDS,
         report_left_open=lambda unit, name, alerts: host.alarms.ensure(
