@@ -99,7 +99,7 @@ def test_a_failed_export_blocks_no_alert_and_catches_up_in_order(pipeline, unit)
 
 
 def test_a_run_that_may_not_deliver_holds_a_days_deliveries(journal, pipeline, unit, monkeypatch):
-    monkeypatch.setattr("tablewatch.pipeline.attempt._ALWAYS_HELD", 1)
+    monkeypatch.setattr("tablewatch.pipeline.queues._ALWAYS_HELD", 1)
     quiet = Pipeline(journal, pipeline.topic, "dev", delivers=False)
     for hours in (0, 20, 30):
         quiet.run(unit, NOW + timedelta(hours=hours))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from tablewatch.credentials import from_variables
 from tablewatch.model.errors import BadInput, nearest
-from tablewatch.model.units import Unit, no_progress
+from tablewatch.model.units import Unit
 from tablewatch.store.base import Store
 from tablewatch.store.journal import Journal
 
@@ -162,18 +162,14 @@ class Options:
         """The unit's stored state, for a command that looks at it and stores nothing."""
         from tablewatch.pipeline.attempt import Attempt
 
-        attempt = Attempt(
+        return Attempt(
             unit,
             self.journal,
             environment=self.environment,
             time=self.time,
-            deadline=None,
-            progress=no_progress,
-            delivers=False,
             if_changed=self.if_changed,
+            dry_run=True,
         )
-        attempt.dry_run = True
-        return attempt
 
     def refuse_misspelt_state(self) -> None:
         """For a command that needs no config, and would find an empty store under a wrong name."""

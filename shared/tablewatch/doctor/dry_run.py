@@ -6,7 +6,7 @@ from collections.abc import Callable
 from tablewatch.doctor.diagnosis import Health
 from tablewatch.doctor.prober import Prober
 from tablewatch.model.findings import Finding, Status
-from tablewatch.model.units import Unit, no_progress
+from tablewatch.model.units import Unit
 from tablewatch.model.words import count
 from tablewatch.pipeline.attempt import Attempt
 
@@ -19,10 +19,8 @@ def dry_run(prober: Prober, unit: Unit, kind: str, fix: Callable[[Finding], str]
         environment=prober.deployment.environment,
         time=prober.now,
         deadline=prober.deadline,
-        progress=no_progress,
-        delivers=False,
+        dry_run=True,
     )
-    attempt.dry_run = True
     errors = defaultdict[str, dict[str, Finding]](dict)
     for observation in unit.observe(attempt):
         for finding in observation.findings:

@@ -18,7 +18,7 @@ from tablewatch.model.errors import BadInput, Failure
 from tablewatch.model.findings import Key
 from tablewatch.model.incidents import Incident
 from tablewatch.model.log import Commit, UnitId
-from tablewatch.model.units import Listing, Outline, Unit, no_progress
+from tablewatch.model.units import Listing, Outline, Unit
 from tablewatch.pipeline.attempt import Attempt
 from tablewatch.pipeline.renames import renames
 from tablewatch.stack.config_files import DamagedConfig, settings_digest, stored_files, write_files
@@ -113,21 +113,11 @@ class _Comparison:
         """Both are drawn from the tables that the unit's last run saw."""
         holder = copy(new)
         holder.id = stored_as
+        journal, environment = self.deployment.journal, self.deployment.environment
         try:
-            run = Attempt(
-                holder,
-                self.deployment.journal,
-                environment=self.deployment.environment,
-                time=self.now,
-                deadline=None,
-                progress=no_progress,
-                delivers=False,
-            )
-            return (
-                old.outline(run) if old else Outline(),
-                new.outline(run),
-                [*run.incidents.values()],
-            )
+            run = Attempt(holder, journal, environment=environment, time=self.now, dry_run=True)
+            was = old.outline(run) if old else Outline()
+            return was, new.outline(run), [*run.incidents.values()]
         except Failure:  # damaged state must not stop a push
             return old.outline(None) if old else Outline(), new.outline(None), []
 

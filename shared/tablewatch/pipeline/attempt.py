@@ -15,24 +15,21 @@ from tablewatch.model.clock import is_mistaken
 from tablewatch.model.findings import Key
 from tablewatch.model.incidents import Incident
 from tablewatch.model.lineage import Lineage
-from tablewatch.model.log import NOTIFIER, TOPIC, Commit, ConnectionUse, Cursor, Entry, QueueItem
+from tablewatch.model.log import Commit, ConnectionUse, Entry
 from tablewatch.model.results import Result
-from tablewatch.model.units import RESULTS, Observation, Progress, Unit
+from tablewatch.model.units import RESULTS, Observation, Progress, Unit, no_progress
 from tablewatch.oncall.outages import Outages
-from tablewatch.pipeline.connections import connections_reached, link_outages
+from tablewatch.pipeline.connections import record_connections
 from tablewatch.pipeline.exports import ENTRY, exports_of
+from tablewatch.pipeline.queues import next_queues
 from tablewatch.pipeline.results import result_rows
 from tablewatch.store.base import Conflict, Missing, Store
 from tablewatch.store.formats import DamagedState, pack, pack_lines
-from tablewatch.store.journal import BlobKey, Journal, in_folder_of, pending, slug
+from tablewatch.store.journal import Cursors, Journal, in_folder_of, slug
 
 DAMAGED_MEMORY = "damaged_memory"
 """In the `details` of a unit that cannot read its memory: the blob, and its `content_digest`."""
 
-_EXPORTS_HELD_FOR = timedelta(days=1)
-_MESSAGES_HELD_FOR = timedelta(days=30)
-_ALWAYS_HELD = 100
-"""How many items wait for `--send` however old they look, as a wrong clock makes them all."""
 _FIRST_RETRY = timedelta(minutes=1)
 
 
@@ -61,17 +58,18 @@ class Attempt:
         *,
         environment: str,
         time: datetime,
-        deadline: float | None,
-        progress: Progress,
-        delivers: bool,
+        deadline: float | None = None,
+        progress: Progress = no_progress,
+        delivers: bool = False,
         if_changed: bool = False,
+        dry_run: bool = False,
     ) -> None:
         self.id = str(uuid5(NAMESPACE_URL, f"tablewatch:{environment}/{unit.id}/{time}"))
         self.time = time
         self.deadline = deadline
         self.progress = progress
         self.if_changed = if_changed
-        self.dry_run = False
+        self.dry_run = dry_run
         self.head = journal.head(unit.id)
         self._unit = unit
         self._journal = journal
@@ -196,37 +194,13 @@ class Attempt:
             usage=observation.usage,
             waiting=observation.waiting,
             facts=observation.facts,
-            tables=self._tables_by_team(observation),
+            tables=_tables_by_team(unit, observation),
         )
         if not self.dry_run:
-            self._note_connections(entry, observation)
+            entry.outages = self._entry.stopped_by if self._entry else {}
+            record_connections(Outages(self._journal.store), unit, self, observation, entry)
         results = result_rows(judged, entry, unit.bundle) if unit.bundle else []
         return Outcome(observation, entry, results)
-
-    def _tables_by_team(self, observation: Observation) -> dict[str, int]:
-        if not (observation.usage and self._unit.uses):
-            return {}
-        unit, findings = self._unit, observation.findings
-        teams = {f.key.table: f.owner.team for f in reversed(findings) if f.key != unit.whole}
-        if unit.relation:
-            teams = {unit.relation: unit.owner.team}
-        return dict(Counter(team or "" for team in teams.values()))
-
-    def _note_connections(self, entry: Entry, observation: Observation) -> None:
-        outages, findings = Outages(self._journal.store), observation.findings
-        entry.outages = self._entry.stopped_by if self._entry else {}
-        is_stopped = any(f.failing and f.key == self._unit.whole for f in findings)
-        # A catalog can answer while queries cannot, so a run that read nothing proves little.
-        has_read = not observation.usage or observation.usage.tables_read
-        is_proof = has_read or (self._unit.uses in entry.outages.values() and not entry.waiting)
-        own = self._unit.uses if is_proof and not is_stopped else None
-        for name in sorted(connections_reached(own, findings, self.incidents)):
-            # Every unit's first run since the end reports it, in case the one that saw it died.
-            ended, since = outages.record_success(name, entry.time), self.previous_time
-            if ended and (ended.closed_at == entry.time or (since and since < ended.closed_at)):
-                entry.outages[ended.incident.id] = name
-        link_outages(outages, entry, self.incidents)
-        entry.outages |= entry.stopped_by
 
     def _commit(self, outcome: Outcome, retired: bool) -> Commit:
         unit, entry, observation = self._unit, outcome.entry, outcome.observation
@@ -244,36 +218,39 @@ class Attempt:
         time = self.time
         if previous and not self._is_mistaken(previous.time):
             time = max(previous.time, time)
-        retries, retry_at = 0, None
-        if longest := observation.retry.value:
-            retries = (previous.retries if previous else 0) + 1
-            retry_at = time + min(_FIRST_RETRY * 2 ** min(retries - 1, 20), longest)
-        just_retired = retired and not (previous and previous.retired)
+        retries, retry_at = _retry(observation, previous, time)
         parts = previous.parts if previous and previous.time == time else []
-        if resume_at := observation.resume_at:
-            retry_at = min(retry_at or resume_at, resume_at)
-        return Commit(
+        use = unit.uses and ConnectionUse(unit.uses, unit.owner, unit.catalog, unit.relation)
+        cursors = self._cursors()
+        commit = Commit(
             unit=entry.unit,
             number=entry.number,
             time=time,
             entry=blobs[ENTRY],
             memory=memory,
             keeps=keeps,
-            queues=self._queues(previous, entry, time, blobs, keep_all=just_retired),
             lineage={} if retired else self._lineage(previous, observation.lineage),
-            scheduled=self._unit.scheduled,
+            scheduled=unit.scheduled,
             retired=retired,
-            parts=[*parts, self._unit.part] if self._unit.part else [],
+            parts=[*parts, unit.part] if unit.part else [],
             retry_at=retry_at,
             retries=retries,
-            definition=self._unit.definition,
+            definition=unit.definition,
             open_incidents=len(entry.open),
             held=observation.held_exports,
-            uses=ConnectionUse(unit.uses, unit.owner, unit.catalog, unit.relation)
-            if unit.uses
-            else None,
+            uses=use or None,
             outages=entry.stopped_by,
         )
+        exports = exports_of(unit, self._journal.store)
+        queues = next_queues(commit, previous, cursors, entry, blobs, exports, self._delivers)
+        return replace(commit, queues=queues)
+
+    def _cursors(self) -> Cursors:
+        """Raises `DamagedRecord` if a consumer is ahead of the unit's record."""
+        cursors = self._journal.cursors(self._unit.id) if self.head else {}
+        reached = max((cursor.number for cursor in cursors.values()), default=0)
+        self._journal.require_record(slug(self._unit.id), self.head, reached)
+        return cursors
 
     def _lineage(self, previous: Commit | None, lineage: Lineage | None) -> dict[str, str]:
         blobs = dict(previous.lineage) if previous else {}
@@ -284,54 +261,23 @@ class Attempt:
                 blobs[lineage.scope] = self.write(name, data)
         return blobs
 
-    def _queues(
-        self,
-        previous: Commit | None,
-        entry: Entry,
-        time: datetime,
-        blobs: dict[str, str],
-        keep_all: bool,
-    ) -> dict[str, list[QueueItem]]:
-        """What each consumer has yet to deal with, and then this commit's share.
 
-        `keep_all` is for a retired unit, whose own exports go on if it comes back.
-        """
-        news = blobs[ENTRY] if entry.has_news else None
-        may_end_some = entry.outages or (previous and previous.repaired)
-        shares = {TOPIC: news, NOTIFIER: blobs[ENTRY] if may_end_some else news}
-        exports = exports_of(self._unit, self._journal.store)
-        shares |= {export.name: blobs.get(export.attachment) for export in exports}
-        if previous and keep_all:
-            shares = dict.fromkeys(previous.queues) | shares
-        cursors = self._journal.cursors(entry.unit) if previous else {}
-        reached = max((cursor.number for cursor in cursors.values()), default=0)
-        self._journal.require_record(slug(entry.unit), self.head, reached)
-        queues = {name: pending(previous, cursors, name) if previous else [] for name in shares}
-        if previous and previous.repaired:
-            for export in (export for export in exports if export.name not in previous.queues):
-                done = cursors.get(export.name, Cursor()).number
-                queues[export.name] = _unexported(previous, export.attachment, done)
-        for name in (export.name for export in exports if export.delivery and not self._delivers):
-            queues[name] = _still_held(queues[name], time - _EXPORTS_HELD_FOR)
-        queues[NOTIFIER] = _still_held(queues[NOTIFIER], time - _MESSAGES_HELD_FOR)
-        for name, blob in shares.items():
-            if blob:
-                rows = [entry.changes.blob] if entry.changes and name == NOTIFIER else []
-                queues[name].append(QueueItem(entry.number, time, blob, rows, self._delivers))
-        return {name: queue for name, queue in queues.items() if queue}
+def _tables_by_team(unit: Unit, observation: Observation) -> dict[str, int]:
+    if not (observation.usage and unit.uses):
+        return {}
+    findings = observation.findings
+    teams = {f.key.table: f.owner.team for f in reversed(findings) if f.key != unit.whole}
+    if unit.relation:
+        teams = {unit.relation: unit.owner.team}
+    return dict(Counter(team or "" for team in teams.values()))
 
 
-def _still_held(queue: list[QueueItem], since: datetime) -> list[QueueItem]:
-    """A laptop may never send, so what only its runs without `--send` found is let go in time."""
-    older, recent = queue[:-_ALWAYS_HELD], queue[-_ALWAYS_HELD:]
-    return [item for item in older if item.delivers or item.time > since] + recent
-
-
-def _unexported(rebuilt: Commit, attachment: str, done: int) -> list[QueueItem]:
-    """`repair` does not know a unit's own exports, so it leaves their blobs in `keeps`."""
-    keys = {blob: BlobKey.parse(blob) for blob in rebuilt.keeps}
-    return [
-        QueueItem(key.number, rebuilt.time, blob)
-        for blob, key in keys.items()
-        if key.name == attachment and key.number > done
-    ]
+def _retry(
+    observation: Observation, previous: Commit | None, time: datetime
+) -> tuple[int, datetime | None]:
+    """How many runs in a row have asked for a retry, and when to run again."""
+    if not (longest := observation.retry.value):
+        return 0, observation.resume_at
+    before = previous.retries if previous else 0
+    retry_at = time + min(_FIRST_RETRY * 2 ** min(before, 20), longest)
+    return before + 1, min(retry_at, observation.resume_at or retry_at)

@@ -93,8 +93,7 @@ class Pipeline(Struct, frozen=True):
 
     def dry_run(self, unit: Unit, time: datetime) -> None:
         """Observe against the stored state, and change nothing."""
-        attempt = self._attempt(unit, time)
-        attempt.dry_run = True
+        attempt = self._attempt(unit, time, dry_run=True)
         for observation in _observations(unit, attempt):
             self.watcher(attempt.record(observation), attempt)
 
@@ -105,7 +104,7 @@ class Pipeline(Struct, frozen=True):
         """
         return self.run(Retiring(unit), time)
 
-    def _attempt(self, unit: Unit, time: datetime) -> Attempt:
+    def _attempt(self, unit: Unit, time: datetime, dry_run: bool = False) -> Attempt:
         return Attempt(
             unit,
             self.journal,
@@ -115,6 +114,7 @@ class Pipeline(Struct, frozen=True):
             progress=self.progress,
             delivers=self.delivers,
             if_changed=self.if_changed,
+            dry_run=dry_run,
         )
 
     def _follow_up(self, unit: Unit, commit: Commit, report: Report) -> None:

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from tablewatch.notify.delivering.state import DeliveryState
-from tablewatch.pipeline import attempt, dispatch, running
+from tablewatch.pipeline import attempt, dispatch, queues, running
 from tests.faults import scenarios
 from tests.faults.sabotages import breaks
 
@@ -34,4 +34,4 @@ def a_wrong_clock_ages_held_messages(patch):
     def by_age_alone(queue, since):
         return [item for item in queue if item.delivers or item.time > since]
 
-    patch.setattr(attempt, "_still_held", by_age_alone)
+    patch.setattr(queues, "_still_held", by_age_alone)

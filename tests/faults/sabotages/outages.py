@@ -3,7 +3,7 @@
 from tablewatch.notify.delivering import outages as outage_delivery
 from tablewatch.notify.delivering.outages import OutageDelivery
 from tablewatch.oncall.outages import Outages
-from tablewatch.pipeline import attempt
+from tablewatch.pipeline import connections
 from tablewatch.store import journal
 from tests.faults import scenarios
 from tests.faults.sabotages import breaks
@@ -11,7 +11,7 @@ from tests.faults.sabotages import breaks
 
 @breaks("an outage was told for each unit", scenarios.a_shared_outage)
 def outages_are_not_grouped(patch):
-    patch.setattr(attempt, "link_outages", lambda *_: None)
+    patch.setattr(connections, "link_outages", lambda *_: None)
 
 
 @breaks("lost outage for team", scenarios.a_shared_outage)
@@ -52,12 +52,12 @@ def a_return_waits_for_every_unit(patch):
 
 @breaks("a false outage or return")
 def a_failed_run_counts_as_a_return(patch):
-    patch.setattr(attempt, "connections_reached", lambda *_: {"db"})
+    patch.setattr(connections, "connections_reached", lambda *_: {"db"})
 
 
 @breaks("a unit's own error was hidden by an outage", scenarios.a_shared_outage)
 def an_error_stays_with_its_outage(patch):
-    link = attempt.link_outages
+    link = connections.link_outages
 
     def keeping(outages, entry, earlier):
         link(outages, entry, earlier)
@@ -65,7 +65,7 @@ def an_error_stays_with_its_outage(patch):
             if finding.key in earlier and (before := earlier[finding.key].finding).outage:
                 finding.connection, finding.outage = before.connection, before.outage
 
-    patch.setattr(attempt, "link_outages", keeping)
+    patch.setattr(connections, "link_outages", keeping)
 
 
 @breaks("an outage never ended", scenarios.a_shared_outage)
