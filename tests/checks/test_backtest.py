@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tablewatch.warehouses.duckdb.engine import DuckDB
 from tests.checks.test_anomaly import LAST_HOUR, feed, suite
 from tests.support import tablewatch
 
@@ -135,3 +136,17 @@ def test_an_impossible_span_is_refused(laptop, orders, start, every, cause):
     orders("unique: id")
     ran = backtest(laptop, start, "2026-03-10", every)
     assert (ran.status, cause in ran.stderr) == (2, True)
+
+
+def test_more_runs_need_no_more_statements(laptop, monkeypatch):
+    feed(laptop)
+    checks = "[freshness: 90, not_null: n, unique: {column: n, window_only: true}]"
+    laptop.write("suite.yml", f"time_column: ts\ntables: {{silver.events: {{checks: {checks}}}}}")
+    statements, execute = [], DuckDB._execute
+    monkeypatch.setattr(DuckDB, "_execute", lambda *a: statements.append(a[1]) or execute(*a))
+    counts = []
+    for end in ("2026-03-05T04:00Z", "2026-03-06T00:00Z"):
+        statements.clear()
+        backtest(laptop, "2026-03-05T00:00Z", end, "1h")
+        counts.append(sum('"events"' in sql for sql in statements))
+    assert counts[0] == counts[1] > 0

@@ -81,6 +81,11 @@ class Freshness(Check):
         window = target.window(time)
         run.depends_on_time(target, time)
         through = time.position(_FAR_FUTURE) if self.allow_future else window.through
+        if target.context.replay and last is not None:
+            # In a backtest no row is deleted, and what follows a known row needs no new query.
+            later = target.rows(time.period(Interval(last, through)))
+            (groups,) = yield from ask(Question(later, {"newest": newest(time)}))
+            return [(None, groups[()]["newest"] or last)]
         # A stale segment has no recent rows, and a small table's are not worth asking for apart.
         afters: list[int | None] = [None]
         if not self.by and (target.context.replay or not target.all_rows.source.small):

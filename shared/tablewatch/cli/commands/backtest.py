@@ -13,6 +13,7 @@ from tablewatch.cli import exit_status, note
 from tablewatch.cli.options import Options, duration, files_argument, shared_options
 from tablewatch.cli.output import ProgressLine, detail, message_as_json, print_json, print_table
 from tablewatch.model.errors import BadInput
+from tablewatch.model.findings import Status
 from tablewatch.model.incidents import StateChange
 from tablewatch.model.results import Result
 from tablewatch.model.words import count, moment, tally
@@ -43,6 +44,7 @@ def command(
     results: list[Result] = []
     messages: list[Message] = []
     turns: list[tuple[str, ...]] = []
+    statuses = Counter[Status]()
     if not (suites := options.units("checks", files)):
         options.refuse_misspelt_environment()
     for suite in suites:
@@ -55,10 +57,11 @@ def command(
         times = Times(first, step, (last - first) // step + 1)
         preview = Preview(options.deployment.settings.repeat)
         for entry, judged in backtest(suite, times, ProgressLine(), note):
-            results += result_rows(judged, entry, suite.bundle or suite.id.name)
+            if options.as_json:
+                results += result_rows(judged, entry, suite.bundle or suite.id.name)
+            statuses.update(finding.status for finding, _ in judged)
             messages += preview.messages(entry)
             turns += _turns(entry.time, judged)
-    statuses = Counter(result.status for result in results)
     if options.as_json:
         print_json({"results": results, "messages": [message_as_json(m) for m in messages]})
     else:
