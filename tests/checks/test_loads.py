@@ -355,3 +355,44 @@ def test_a_daily_run_expects_no_load_from_the_holiday_before_it(laptop):
     feed = Feed(laptop, "none", past_days=1).suite(f"holidays: 2026-03-18\n{CADENCE}", every="1d")
     assert feed.live(range(9), hours=(25,)) == []
     assert feed.run(9, hour=25) == []
+
+
+def estimate(monkeypatch, rows):
+    version = Version(str(rows), rows=rows)
+    monkeypatch.setattr(DuckDB, "versions", lambda _, tables: {t.sql: version for t in tables})
+
+
+def test_a_table_that_is_too_large_to_count_may_not_be_emptied(laptop, monkeypatch):
+    estimate(monkeypatch, 50_000_000)
+    feed, day = learnt(laptop, "load time")
+    laptop.sql("CREATE TABLE kept AS FROM silver.sales; TRUNCATE silver.sales")
+    estimate(monkeypatch, 0)
+    assert feed.run(day, hour=1) == [ODD]
+    laptop.sql("INSERT INTO silver.sales FROM kept")
+    estimate(monkeypatch, 49_000_000)
+    assert feed.run(day, hour=2) == [RECOVERED]
+
+
+def test_an_estimate_that_included_deleted_rows_shows_no_loss(laptop, monkeypatch):
+    monkeypatch.setattr("tablewatch.checks.loads.usual_sizes.LARGE_TABLE", 50_000)
+    monkeypatch.setattr("tablewatch.checks.loads.time_column_reader.LARGE_TABLE", 50_000)
+    estimate(monkeypatch, 100_000)
+    feed, day = learnt(laptop, "load time")
+    estimate(monkeypatch, 25_000)
+    assert feed.live([day]) == []
+
+
+def test_an_edit_that_has_it_learn_afresh_is_no_recovery(laptop):
+    feed, day = learnt(laptop, "load time")
+    laptop.sql("DELETE FROM silver.sales WHERE loaded_at < '2026-02-28'")
+    assert feed.run(day, hour=0) == [ODD]
+    (title,) = feed.suite("time_column: loaded_at\nauto: silver.*").run(day, hour=1)
+    assert "no longer monitored" in title
+
+
+def test_a_late_rebuild_is_not_said_to_lack_the_missed_rows(laptop):
+    feed = Feed(laptop, is_rebuilt=True, past_days=1).suite(CADENCE)
+    feed.live(range(9))
+    assert feed.run(9, hour=12) == [LATE]
+    assert feed.live([10]) == [(10, RECOVERED)]
+    assert "made up" not in feed.summary("cadence")

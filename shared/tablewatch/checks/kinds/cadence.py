@@ -11,7 +11,7 @@ from tablewatch.checks.engine.scans import Steps
 from tablewatch.checks.learning.habit import next_due
 from tablewatch.checks.learning.minutes import DAY, HOUR, WEEK, instant_of, reading_of
 from tablewatch.checks.loads.known_loads import Loads, ObservedState
-from tablewatch.checks.loads.load_check import LoadCheck, current_state, date_of, learning
+from tablewatch.checks.loads.load_check import LoadCheck, date_of, learning
 from tablewatch.checks.loads.observing import Observer
 from tablewatch.model.findings import Severity, Status
 from tablewatch.model.words import count, duration
@@ -38,6 +38,7 @@ class Cadence(LoadCheck):
     metric_name = "age_minutes"
     usual_severity = Severity.CRITICAL
     shorthand = "due"
+    state_type = CadenceState
 
     due: time | Annotated[list[time], Field(min_length=1)] | None = None
     """The time, or times, by which it must be loaded on each active day. Else they are learnt."""
@@ -50,7 +51,7 @@ class Cadence(LoadCheck):
         return [self.due] if isinstance(self.due, time) else sorted({*(self.due or ())})
 
     def judge_loads(self, run: CheckRun) -> Steps[Verdict]:
-        state = current_state(run, CadenceState)
+        state = run.state(CadenceState)
         loads, before = Loads(run, state), state.last_load
         observer = Observer(run, loads, is_late=bool(run.failure(None)))
         if not (yield from observer.observe()):
@@ -156,7 +157,8 @@ def _resumed(loads: Loads, before: int) -> str:
     slack = int(median(gaps or [0]) // 4)
     usual = [rows for _, rows in log.between(before - WEEK + slack, log.times[-1] - WEEK + slack)]
     came = sum(rows for _, rows in log.between(before))
-    if len(usual) < 2 or min(usual) <= 0:
+    is_whole_table = loads.state.total is not None and loads.state.total <= log.rows[-1]
+    if len(usual) < 2 or min(usual) <= 0 or is_whole_table:  # a rebuild may hold what was missed
         return words
     is_made_up = came >= (sum(usual) + usual[-1]) / 2
     outcome = "was made up" if is_made_up else "has not been made up"

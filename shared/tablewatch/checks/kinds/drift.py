@@ -14,7 +14,7 @@ from tablewatch.checks.learning import minutes
 from tablewatch.checks.learning.ranges import Reading, Usual
 from tablewatch.checks.loads import profile
 from tablewatch.checks.loads.batches import MIN_ROWS, Batch, Batches, BatchState
-from tablewatch.checks.loads.load_check import LATER_LOAD, LoadCheck, current_state, learning
+from tablewatch.checks.loads.load_check import LATER_LOAD, LoadCheck, learning
 from tablewatch.checks.loads.profile import MAX_COLUMNS, Statistic, named
 from tablewatch.checks.rows.row_rule import Names
 from tablewatch.checks.time.column import DAY, Interval
@@ -51,6 +51,7 @@ class Drift(LoadCheck):
     headline = "Drift in the data"
     metric_name = "drifted_columns"
     shorthand = "columns"
+    state_type = DriftState
 
     columns: Names | None = None
     """Names or globs of the columns to follow. By default they are the first 200."""
@@ -60,7 +61,7 @@ class Drift(LoadCheck):
     """The range is 1.5, 1 or 0.7 times as wide."""
 
     def judge_loads(self, run: CheckRun) -> Steps[Verdict]:
-        state, columns = current_state(run, DriftState), self._columns(run.target)
+        state, columns = run.state(DriftState), self._columns(run.target)
         gone = _forget_faults_outside(state, columns)
         batches = Batches(run, state, columns)
         if (read := (yield from batches.read())) is None:

@@ -10,7 +10,7 @@ from tablewatch.checks.engine.scans import Steps
 from tablewatch.checks.learning.minutes import WEEKDAYS, instant_of, reading_of, weekday
 from tablewatch.checks.loads.duplicates import look_for_duplicates
 from tablewatch.checks.loads.known_loads import Loads
-from tablewatch.checks.loads.load_check import LATER_LOAD, LoadCheck, current_state, learning
+from tablewatch.checks.loads.load_check import LATER_LOAD, LoadCheck, learning
 from tablewatch.checks.loads.observing import Observer
 from tablewatch.checks.loads.volume_judge import VolumeJudge
 from tablewatch.checks.loads.volume_state import Comparison, Unit, VolumeState
@@ -25,12 +25,13 @@ class Volume(LoadCheck):
     headline = "Unusual volume"
     metric_name = "row_count"
     shorthand = "sensitivity"
+    state_type = VolumeState
 
     sensitivity: Literal["low", "medium", "high"] = "medium"
     """The range is 1.5, 1 or 0.7 times as wide."""
 
     def judge_loads(self, run: CheckRun) -> Steps[Verdict]:
-        state = current_state(run, VolumeState)
+        state = run.state(VolumeState)
         loads = Loads(run, state)
         observer = Observer(run, loads)
         if not (yield from observer.observe()):

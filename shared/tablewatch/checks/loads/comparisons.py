@@ -33,7 +33,9 @@ class Comparisons:
         habit = loads.habit if state.shows_arrival else None
         is_rebuilt = bool(habit) and loads.is_rebuilt
         is_shrunk_back = state.failing_since and pending and pending[-1][1] < 0
-        table = self._table(is_rebuilt, must_be_back=bool(is_table_failing or is_shrunk_back))
+        # An estimate is good enough to end a failure, but only a count starts one.
+        total = loads.rough_total if is_table_failing else state.total
+        table = self._table(total, is_rebuilt, bool(is_table_failing or is_shrunk_back))
         if table and (is_rebuilt or is_table_failing or is_shrunk_back or not table.holds):
             if is_final and loads.is_settled:
                 state.judged = loads.now
@@ -45,13 +47,13 @@ class Comparisons:
         elif is_final and pending:
             state.judged = pending[-1][0] - DAY
 
-    def _table(self, is_rebuilt: bool, must_be_back: bool) -> Comparison | None:
-        state, loads = self._state, self._loads
-        if state.total is None or not state.totals:
+    def _table(self, total: int | None, is_rebuilt: bool, must_be_back: bool) -> Comparison | None:
+        loads = self._loads
+        if total is None or not self._state.totals:
             return None
         time = loads.log.times[-1] if loads.log.times and is_rebuilt else loads.now
         size = self._usual.of_table(is_rebuilt, must_be_back)
-        return Comparison(Unit.TABLE, time - 1, time, loads.now // DAY, state.total, size)
+        return Comparison(Unit.TABLE, time - 1, time, loads.now // DAY, total, size)
 
     def _of_loads(self, habit: Habit, is_final: bool) -> Iterator[Comparison]:
         state, loads = self._state, self._loads
@@ -130,4 +132,6 @@ class Comparisons:
     @property
     def _has_shrunk(self) -> bool:
         state = self._state
-        return bool(state.totals) and (state.total or 0) < state.totals[max(state.totals)]
+        if state.total is None or not state.totals:
+            return False
+        return state.total < state.totals[max(state.totals)]

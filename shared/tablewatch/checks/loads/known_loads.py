@@ -90,6 +90,14 @@ class Loads:
         return (self.now - min([self.state.began, *self.log.times[:1]])) // DAY
 
     @property
+    def rough_total(self) -> int | None:
+        """The table's rows, by the engine's estimate if there are too many to count."""
+        target = self._target
+        if self.state.total is not None or target.settings.where or target.context.replay:
+            return self.state.total
+        return target.version.rows
+
+    @property
     def has_times_of_runs(self) -> bool:
         """Whether new loads are logged at the time of the run that sees them."""
         return not self.time or self.state.moved_at is not None or self.state.rows_since_read > 0

@@ -1,7 +1,7 @@
 """A check that thinks in loads."""
 
 from datetime import date, timedelta
-from typing import TypeVar
+from typing import ClassVar
 
 from msgspec import field
 
@@ -25,10 +25,8 @@ class LoadCheckState(CheckState):
     level: Level = field(default_factory=Level)
 
 
-State = TypeVar("State", bound=LoadCheckState)
-
-
 class LoadCheck(Check):
+    state_type: ClassVar[type[LoadCheckState]]
     has_segments = False
     follows_holidays = True
     observes_when_inactive = True
@@ -51,20 +49,16 @@ class LoadCheck(Check):
         raise NotImplementedError
 
     def evaluate(self, run: CheckRun) -> Steps[Verdicts]:
+        """It starts afresh when the suite changes which rows it sees, or on which clock."""
+        timeline = f"{run.target.timeline} {run.target.local_zone}"
+        if is_restarted := run.state(self.state_type).timeline != timeline:
+            run.restart(self.state_type).timeline = timeline
         verdict = yield from self.judge_loads(run)
-        if run.failure(None) and verdict.details.get("learning"):
-            # What it failed against is gone, as after an edit to `where`.
+        has_lost_its_past = is_restarted or verdict.details.get("learning")
+        if run.failure(None) and has_lost_its_past and verdict.status is not Status.FAILED:
+            # What it failed against is gone, so nothing shows that the table has recovered.
             verdict.status, verdict.ending = Status.PASSED, Ending.REMOVED
         return {None: verdict}
-
-
-def current_state(run: CheckRun, kind: type[State]) -> State:
-    """It starts afresh when the suite changes which rows it sees, or on which clock."""
-    state, timeline = run.state(kind), f"{run.target.timeline} {run.target.local_zone}"
-    if state.timeline != timeline:
-        state = run.restart(kind)
-        state.timeline = timeline
-    return state
 
 
 def may_read_past(run: CheckRun) -> bool:

@@ -34,10 +34,11 @@ class VolumeJudge:
             self._record(comparison)
             if not (was_failing or comparison.holds):
                 break
-        if state.total is None or state.failing_since is not None or not self._loads.is_settled:
+        total = loads.rough_total
+        if total is None or state.failing_since is not None or not loads.is_settled:
             return
-        if not state.totals or state.total != state.totals[max(state.totals)]:
-            days = state.totals | {loads.now // DAY: state.total}
+        if not state.totals or total != state.totals[max(state.totals)]:
+            days = state.totals | {loads.now // DAY: total}
             state.totals = dict(sorted(days.items())[-SIZES_KEPT:])
 
     def accept_latest(self) -> None:
