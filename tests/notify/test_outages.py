@@ -6,7 +6,7 @@ import pytest
 
 from tablewatch.model.errors import Failure, TransientError
 from tablewatch.model.events import events_of
-from tablewatch.model.findings import Key, Owner, Severity, unknown
+from tablewatch.model.findings import Key, Owner, Severity, Status, unknown
 from tablewatch.model.log import UnitId, Usage
 from tablewatch.model.schedule import Schedule
 from tablewatch.model.units import Listing, Observation, Unit
@@ -170,6 +170,14 @@ def test_another_units_run_that_read_nothing_does_not_end_it(world):
     tick(world, "unchanged", usage=Usage(tables_skipped=3))
     assert world.titles() == [DOWN]
     tick(world, "s1", usage=Usage(tables_skipped=3))
+    assert world.titles() == [BACK]
+
+
+def test_a_run_that_did_not_try_the_stopped_checks_does_not_end_it(world):
+    tick(world, "s1", [unknown(Key("a", "row_count"), unavailable(), Severity.CRITICAL, Owner())])
+    tick(world, "s1", [failing("a", status=Status.SKIPPED, waiting=True)], usage=Usage())
+    assert world.titles() == [DOWN]
+    tick(world, "s1", [passing("a")])
     assert world.titles() == [BACK]
 
 

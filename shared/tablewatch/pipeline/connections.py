@@ -16,20 +16,27 @@ def record_connections(
     outages: Outages, unit: Unit, run: Run, observation: Observation, entry: Entry
 ) -> None:
     """`entry.outages` starts as those that stopped the unit last time. This run's are added."""
-    findings = observation.findings
-    is_stopped = any(f.failing and f.key == unit.whole for f in findings)
-    # A catalog can answer while queries cannot, so a run that read nothing shows that the
-    # connection works only if the outage had stopped this very unit.
-    has_read = not observation.usage or observation.usage.tables_read
-    is_proof = has_read or (unit.uses in entry.outages.values() and not entry.waiting)
-    own = unit.uses if is_proof and not is_stopped else None
-    for name in sorted(connections_reached(own, findings, run.incidents)):
+    own = unit.uses if _has_reached(unit, run, observation, entry) else None
+    for name in sorted(connections_reached(own, observation.findings, run.incidents)):
         # Every unit's first run since the end reports it, in case the one that saw it died.
         ended, since = outages.record_success(name, entry.time), run.previous_time
         if ended and (ended.closed_at == entry.time or (since and since < ended.closed_at)):
             entry.outages[ended.incident.id] = name
     link_outages(outages, entry, run.incidents)
     entry.outages |= entry.stopped_by
+
+
+def _has_reached(unit: Unit, run: Run, observation: Observation, entry: Entry) -> bool:
+    """Whether the run shows that the unit's own connection works."""
+    if any(f.failing and f.key == unit.whole for f in observation.findings):
+        return False
+    if not observation.usage or observation.usage.tables_read:
+        return True
+    # A catalog can answer while queries cannot. So a run that read nothing counts only if the
+    # outage had stopped this very unit, and everything that it stopped has been tried again.
+    untried = (run.incidents.get(f.key) for f in observation.findings if f.waiting)
+    is_waiting = entry.waiting or any(i and i.finding.outage for i in untried)
+    return unit.uses in entry.outages.values() and not is_waiting
 
 
 def link_outages(outages: Outages, entry: Entry, earlier: Mapping[Key, Incident]) -> None:
