@@ -76,8 +76,10 @@ def test_it_sums_up_each_team(world, monkeypatch):
 
 def test_an_outage_counts_once_for_a_team(world, monkeypatch):
     monkeypatch.setattr("tests.notify.test_outages.Owner", lambda *_, **__: failing("a").owner)
+    tick(world, "s1", unavailable())
+    began = world.now
     tick(world, "s1 s2 s3", unavailable())
-    assert [(t.opened, len(t.open)) for t in so_far(world).teams] == [(1, 1)]
+    assert [(t.opened, [i.since for i in t.open]) for t in so_far(world).teams] == [(1, [began])]
     tick(world, "s1 s2 s3")
     assert [t.ended for t in so_far(world).teams] == [{Ending.RECOVERED: 1}]
 

@@ -143,18 +143,18 @@ class Tally(Struct, kw_only=True):
     def summary(self, environment: str, latest: list[Entry], responses: Responses) -> Summary:
         """`latest` has each unit's last entry, for what is open now."""
         still_open: dict[str, dict[str, OpenIncident]] = {}
-        for entry in latest:
-            for incident in entry.open:
-                held = responses.acknowledgements.holding(incident)
-                finding, team = incident.finding, incident.finding.owner.team or ""
-                still_open.setdefault(team, {})[incident.shared_id] = OpenIncident(
-                    incident.shared_id,
-                    *_about(incident),
-                    finding.severity,
-                    incident.opened_at,
-                    finding.lingering,
-                    held.by if held else None,
-                )
+        # An outage has an error in each unit that it stops. The oldest comes last, and stands.
+        incidents = (incident for entry in latest for incident in entry.open)
+        for incident in sorted(incidents, key=lambda each: each.opened_at, reverse=True):
+            held, finding = responses.acknowledgements.holding(incident), incident.finding
+            still_open.setdefault(finding.owner.team or "", {})[incident.shared_id] = OpenIncident(
+                incident.shared_id,
+                *_about(incident),
+                finding.severity,
+                incident.opened_at,
+                finding.lingering,
+                held.by if held else None,
+            )
         names = sorted({*self.teams, *still_open}, key=lambda name: (not name, name.casefold()))
         return Summary(
             environment=environment,
