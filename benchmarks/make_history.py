@@ -59,7 +59,7 @@ def main(config: Path, lake: Path, state: Path, days: int) -> None:
         Notifier(deployment.journal, deployment.settings, deployment.secrets, [nowhere]), NOW
     )
     seen = []
-    Pipeline(deployment.journal, topic, "dev", watcher=lambda o, _: seen.append(o)).dry_run(
+    Pipeline(deployment.journal, topic, "dev", on_outcome=lambda o, _: seen.append(o)).dry_run(
         suite, NOW
     )
     pipeline, replay = (

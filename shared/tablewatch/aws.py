@@ -6,7 +6,7 @@ from functools import cache
 from threading import Lock
 from typing import Any
 
-from tablewatch.model.errors import BadInput, Failure
+from tablewatch.model.errors import BadInput, Failure, TransientError
 
 _making = Lock()
 
@@ -15,6 +15,11 @@ class AwsFailure(Failure):
     def __init__(self, what: str, code: str, detail: str) -> None:
         super().__init__(f"cannot {what}: {code}", detail)
         self.code = code
+
+
+def may_pass(failure: Failure) -> bool:
+    """Whether another try may cure it. Any other failure needs a person."""
+    return isinstance(failure, TransientError | AwsFailure)
 
 
 def client(

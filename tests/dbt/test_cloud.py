@@ -118,7 +118,7 @@ def test_a_backlog_is_worked_off_over_as_many_invocations_as_it_needs(dbt, cloud
             topic,
             "dev",
             deadline=monotonic() + 1,
-            watcher=lambda o, _: collected.extend(filter(None, [summary_in(o.entry.facts)])),
+            on_outcome=lambda o, _: collected.extend(filter(None, [summary_in(o.entry.facts)])),
         ).run(*options.units("dbt"), at(1440))
     assert invocations > 1
     assert sorted(run.id for run in collected) == ids

@@ -38,7 +38,7 @@ class Function:
             self.deployment.journal,
             self,
             "dev",
-            watcher=lambda outcome, _: findings.extend(outcome.observation.findings),
+            on_outcome=lambda outcome, _: findings.extend(outcome.observation.findings),
         )
         report = pipeline.run(suite, NOW + timedelta(minutes=next(self.minutes)))
         assert [f.status for f in findings] == [Status.PASSED], findings

@@ -47,7 +47,7 @@ class Session:
             stack.topic if stack else self.topic,
             deployment.environment,
             progress=progress,
-            watcher=self.on_outcome,
+            on_outcome=self.on_outcome,
             delivers=options.send or bool(stack),
             if_changed=options.if_changed,
         )

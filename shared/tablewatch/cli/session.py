@@ -19,12 +19,15 @@ from tablewatch.model.errors import Failure
 from tablewatch.model.units import Run
 from tablewatch.notify.message import Message
 from tablewatch.pipeline.attempt import Outcome
-from tablewatch.pipeline.running import Watcher
+from tablewatch.pipeline.running import OnOutcome
 
 
 class Session(api.Session):
     def __init__(
-        self, options: Options, show: Watcher = lambda outcome, run: None, **lists: Iterable[object]
+        self,
+        options: Options,
+        show: OnOutcome = lambda outcome, run: None,
+        **lists: Iterable[object],
     ) -> None:
         """`show` gets each outcome before its messages are printed, and fills `--json`'s lists."""
         super().__init__(options, ProgressLine())

@@ -11,11 +11,11 @@ from tablewatch.incidents.sharing import shared_groups
 from tablewatch.model.findings import Ending, Finding, Key, Severity, Status
 from tablewatch.model.incidents import REPLACED, Closure, Incident, StateChange
 
-_QUIET_SPELL = timedelta(hours=20)
+_RELAPSE_IS_NEWS_AFTER = timedelta(hours=20)
 """After lingering this long, as between two nightly loads, any relapse is news."""
 _STAYS_CRITICAL = timedelta(hours=4)
 """So that a metric which hovers around its critical level is not news at each crossing."""
-_SUCCEEDED = "a new failure has taken its place"
+_SUPERSEDED = "a new failure has taken its place"
 
 
 class IncidentUpdate:
@@ -48,7 +48,7 @@ class IncidentUpdate:
         if finding.waiting:
             return StateChange.STILL_FAILING if incident else StateChange.STILL_OK
         if incident and finding.ending:
-            summary = _SUCCEEDED if finding.failing else finding.summary
+            summary = _SUPERSEDED if finding.failing else finding.summary
             self._close(key, finding.ending, summary)
             return self.apply(finding) if finding.failing else StateChange.RESOLVED
         if finding.status is Status.SKIPPED:
@@ -111,9 +111,9 @@ class IncidentUpdate:
         elif finding.status is Status.FAILED and incident.has_lingered:
             later.lingering_since, later.active_in = None, self._number
             # Bad rows that trickle in on and off are one failure, and only get reminders.
-            if since and (not incident.relapses or self._time - since >= _QUIET_SPELL):
+            if since and (not incident.relapses or self._time - since >= _RELAPSE_IS_NEWS_AFTER):
                 later.relapses, later.worsened_in = incident.relapses + 1, self._number
-        # An error's severity says nothing of the failure's, so each is compared with its like.
+        # An error and the failure that it hides can differ in severity, which is no change.
         was_warning = alike and alike.severity is Severity.WARNING
         turned_critical = was_warning and finding.severity is Severity.CRITICAL
         if turned_critical or finding.owner.team != before.owner.team:
@@ -129,7 +129,7 @@ class IncidentUpdate:
         return self._time if is_critical else None
 
     def _skip(self, incident: Incident, finding: Finding) -> StateChange:
-        """No verdict shows that the check can run again, but not that the data is well."""
+        """A skip ends an error, since the check ran. It says nothing about a failure."""
         if failure := _failure(incident):
             self.open[finding.key] = replace(incident, finding=failure, beneath=None)
             return StateChange.STILL_FAILING

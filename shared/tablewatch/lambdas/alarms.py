@@ -18,8 +18,8 @@ _MAX_CAUSE = 4000
 _CLEARS_AFTER = timedelta(minutes=30)
 """Every tick tries again what has failed. This is two of the longest ticks."""
 _OPEN = "open/"
-"""Before a title, names the record of an alarm that has yet to clear. It holds the time of the
-first tick since the trouble was last met, or 0, because time without ticks shows nothing."""
+"""With a title after it, the name of the record of an alarm that has yet to clear. That holds the
+time of the first tick since the trouble was last met, or 0 if there has been no tick since."""
 
 
 @dataclass(frozen=True)

@@ -166,7 +166,7 @@ class Monitor:
             self._topic(time),
             self.host.environment,
             deadline=deadline(self.context, _SECONDS_TO_COMMIT),
-            watcher=lambda outcome, run: entries.append(outcome.entry),
+            on_outcome=lambda outcome, run: entries.append(outcome.entry),
             delivers=not self.host.local,
             if_changed=request.if_changed,
         )

@@ -15,7 +15,7 @@ from time import monotonic, time
 from aws_lambda_powertools.utilities.typing import LambdaContext
 from pydantic import AliasPath, Field, ValidationError
 
-from tablewatch.aws import AwsFailure, client, explained
+from tablewatch.aws import AwsFailure, client, explained, may_pass
 from tablewatch.config.events import IncomingEvent
 from tablewatch.lambdas.entry import Json, deadline, entry_point
 from tablewatch.lambdas.host import Host
@@ -36,9 +36,6 @@ _TRIES = 12
 """The queue's `maxReceiveCount`. The pauses between that many tries add up to about an hour."""
 _PAUSE_AFTER_TIMEOUT_SECONDS = 30
 """Otherwise every batch on the queue would wait for the same silent destination in turn."""
-
-_PASSING = (TransientError, AwsFailure)
-"""What another try may cure. Any other failure of a destination is a refusal."""
 
 
 class QueueMessage(IncomingEvent):
@@ -138,7 +135,7 @@ def _deliver(
     try:
         troubles = notifier.deliver(unit, datetime.now(UTC), until, refresh=unit in refreshed)
         for name, failure in troubles.items():
-            if isinstance(failure, _PASSING):
+            if may_pass(failure):
                 logger.warning("behind", unit=str(unit), destination=name, cause=failure.cause)
                 passing.append(failure)
                 if unit in last_try:  # the dead letters' alarm is quiet if older ones set it off

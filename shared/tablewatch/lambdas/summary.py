@@ -3,10 +3,9 @@
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from tablewatch.aws import AwsFailure
+from tablewatch.aws import may_pass
 from tablewatch.lambdas.host import Host
 from tablewatch.lambdas.telemetry import logger
-from tablewatch.model.errors import TransientError
 from tablewatch.notify.notifier import Notifier
 from tablewatch.notify.summary.sending import SummarySender
 from tablewatch.store.base import Conflict, Missing
@@ -39,7 +38,7 @@ def send_summary(host: Host, notifier: Notifier, now: datetime, deadline: float)
         return
     is_late = sender.oldest_unsent and now - sender.oldest_unsent > _ALARM_AFTER
     for name, failure in troubles.items():
-        if is_late or not isinstance(failure, TransientError | AwsFailure):
+        if is_late or not may_pass(failure):
             host.alarms.sound(f"destination `{name}` did not take the summary", failure.cause)
         else:
             logger.warning("the summary is behind", destination=name, cause=failure.cause)

@@ -99,8 +99,8 @@ class Destination:
             return self.send(message.brief())
 
 
-def is_built_in(name: str) -> bool:
-    """Whether the destination only prints, and so is owed nothing by a later run."""
+def only_prints(name: str) -> bool:
+    """Such a destination is owed nothing by a later run."""
     return name in (TERMINAL, _CONSOLE)
 
 

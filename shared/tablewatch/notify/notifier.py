@@ -12,13 +12,13 @@ from tablewatch.notify.delivering.backlog import Backlog
 from tablewatch.notify.delivering.delivery import Delivery
 from tablewatch.notify.delivering.former_pager import AlertsLeftOpen
 from tablewatch.notify.delivering.sending import DeliveryContext, ReportLeftOpen
-from tablewatch.notify.destinations import Destination, is_built_in, removed_destination
+from tablewatch.notify.delivering.state import destination_starts
+from tablewatch.notify.destinations import Destination, only_prints, removed_destination
 from tablewatch.notify.recipients import Mailing, MonitorEdits, stored_edits
 from tablewatch.notify.routes import Router
 from tablewatch.notify.writing.hints import Hints
 from tablewatch.oncall.silences import active_silences
 from tablewatch.store.base import Missing
-from tablewatch.store.documents import Documents
 from tablewatch.store.journal import Journal, pending, slug
 
 
@@ -116,15 +116,14 @@ class UnitDelivery:
         self._delivered = delivered
         self._queue = queue = context.backlog.queue
         self._reached: dict[str, int] = {}
-        # The stored name of this record is from before it had a plainer one.
-        starts = Documents(context.store, "roster", dict[str, int], disposable=True)
+        starts = destination_starts(context.store)
         self._starts = starts.update(slug(context.unit), self._with_new_destinations)
         present = notifier.destinations
         self.destinations = [d for d in present if _has_changes(queue) or not d.for_monitors]
         if notifier.delivers:
             gone = self._starts.keys() - {destination.name for destination in present}
             self.destinations += [
-                removed_destination(n) for n in sorted(gone) if not is_built_in(n)
+                removed_destination(n) for n in sorted(gone) if not only_prints(n)
             ]
 
     def serve(self, destination: Destination) -> None:
@@ -137,7 +136,7 @@ class UnitDelivery:
             self.troubles.setdefault(name, refusal)
 
     def finish(self) -> None:
-        """Let go of the entries that every destination has finished with."""
+        """Move the shared cursor past the entries that every destination has finished with."""
         journal, unit = self._notifier.journal, self._context.unit
         each = (self._reached.get(d.name, self._delivered) for d in self.destinations)
         reached = min(each, default=self._queue[-1].number)
@@ -161,7 +160,7 @@ class UnitDelivery:
         The unit's first destinations also get what earlier runs were asked to send.
         """
         starts, first = starts or {}, self._queue[-1]
-        if all(map(is_built_in, starts)):
+        if all(map(only_prints, starts)):
             first = next((item for item in self._queue if item.delivers), first)
         start = first.number - 1 if starts else 0
         return {d.name: start for d in self._notifier.destinations} | starts
@@ -169,7 +168,7 @@ class UnitDelivery:
     def _before_first_owed(self) -> int:
         """How far a run that only prints may move the cursor that all destinations share."""
         queue, settings = self._queue, self._notifier.settings
-        if settings.destinations or not all(map(is_built_in, self._starts)):
+        if settings.destinations or not all(map(only_prints, self._starts)):
             return self._delivered
         # The latest entry is kept while incidents are open, for a destination that is added later.
         last = queue[-1].number - bool(self._context.backlog.read(queue[-1]).entry.open)

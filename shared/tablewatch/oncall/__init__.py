@@ -1,1 +1,1 @@
-"""What people have said about incidents: acknowledgements and silences."""
+"""Acknowledgements, silences and outages, which all cut down what people are sent."""

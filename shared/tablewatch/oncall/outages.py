@@ -107,7 +107,8 @@ def _with_failure(
     number = log.number + 1
     if log.open:
         (outage,) = log.open
-        is_worse = finding.severity is Severity.CRITICAL != outage.finding.severity
+        was_warning = outage.finding.severity is Severity.WARNING
+        is_worse = was_warning and finding.severity is Severity.CRITICAL
         if run.time <= log.time and not is_worse:
             return log, outage.id
         latest = replace(outage.finding, summary=finding.summary, private=finding.private)
@@ -118,8 +119,8 @@ def _with_failure(
     if ended and run.time <= log.time:
         last = log.closed[-1].incident
         return log, last.id if run.time >= last.opened_at else None
-    # Others have reached the connection since, but this unit has not. Either it is down again, or
-    # the trouble is the unit's own. It is taken to be the latter once the former has been tried.
+    # If an outage stopped this unit and other units have connected since, the trouble may be the
+    # unit's own. It counts as that if the unit opened that outage, or if that outage was a repeat.
     last_time = ended[before].finding.details if before in ended else {}
     if last_time.get(_OPENED_BY) == str(run.unit) or last_time.get(_IS_REPEAT):
         return log, None

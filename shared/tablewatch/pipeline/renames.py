@@ -16,7 +16,7 @@ def renames(
     listed = {unit.id for unit in listing.units}
     for unit in listing.units:
         head = heads.get(unit.id)
-        if unit.id in found.values() or (head and not _can_give_way(head, cursors)):
+        if unit.id in found.values() or (head and not _can_be_replaced(head, cursors)):
             continue
         former = [unit.id._replace(name=name) for name in unit.renamed_from]
         sources = [heads[old] for old in former if old in heads and not heads[old].renamed_to]
@@ -44,8 +44,8 @@ def renames_of(journal: Journal, listing: Listing, unit: UnitId) -> dict[UnitId,
     return {old: new for old, new in found.items() if unit in (old, new)}
 
 
-def _can_give_way(head: Commit, cursors: Mapping[str, Cursors]) -> bool:
-    """Whether the name's own state is only what a retired unit has left, and owes nobody."""
+def _can_be_replaced(head: Commit, cursors: Mapping[str, Cursors]) -> bool:
+    """Whether the name belongs to a retired unit that has nothing left to deliver."""
     done = cursors.get(slug(head.unit), {})
     return head.retired and not any(undelivered(head, done, queue) for queue in head.queues)
 

@@ -24,7 +24,7 @@ from tablewatch.store.journal import Cursors, Journal, pending, slug
 _LEASE_MARGIN_SECONDS = 60
 _LONGEST_RUN_SECONDS = 900
 
-Watcher = Callable[[Outcome, Run], None]
+OnOutcome = Callable[[Outcome, Run], None]
 
 
 class Topic(Protocol):
@@ -58,8 +58,8 @@ class Pipeline(Struct, frozen=True):
     environment: str
     deadline: float | None = None
     progress: Progress = no_progress
-    watcher: Watcher = lambda outcome, run: None
-    """Shown each outcome as soon as it is committed."""
+    on_outcome: OnOutcome = lambda outcome, run: None
+    """Called with each outcome as soon as it is committed."""
     delivers: bool = True
     if_changed: bool = False
     """Whether units may leave unread the tables that have not changed."""
@@ -86,7 +86,7 @@ class Pipeline(Struct, frozen=True):
                                 self.journal.store, unit.id, observation.built, finished, time
                             )
                     with report.tolerating("showing the results"):
-                        self.watcher(outcome, attempt)
+                        self.on_outcome(outcome, attempt)
             if attempt.head:
                 self._follow_up(unit, attempt.head.value, report)
             return report
@@ -95,7 +95,7 @@ class Pipeline(Struct, frozen=True):
         """Observe against the stored state, and change nothing."""
         attempt = self._attempt(unit, time, dry_run=True)
         for observation in _observations(unit, attempt):
-            self.watcher(attempt.record(observation), attempt)
+            self.on_outcome(attempt.record(observation), attempt)
 
     def retire(self, unit: UnitId, time: datetime) -> Report:
         """Close the incidents of a unit that has left the config. Weeks later, drop its memory.
@@ -125,7 +125,8 @@ class Pipeline(Struct, frozen=True):
             with report.tolerating("tidying the state"):
                 self.journal.sweep(commit)
         if commit.retired and report.troubles:
-            return  # no later commit would tidy up, but unexported history brings the unit back
+            # It will have no later commit. Leaving its history unexported makes a tick try again.
+            return
         for export in exports_of(unit, self.journal.store):
             if export.name in commit.held or (export.delivery and not self.delivers):
                 continue

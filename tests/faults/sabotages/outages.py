@@ -75,4 +75,4 @@ def an_outage_outlasts_its_units(patch):
 
 @breaks("the pager is wrong", scenarios.a_shared_outage)
 def a_removed_pager_keeps_an_outage(patch):
-    patch.setattr(outage_delivery, "let_go_of_outages", lambda *_: None)
+    patch.setattr(outage_delivery, "resolve_outages_at", lambda *_: None)

@@ -15,7 +15,7 @@ from tablewatch.oncall.subjects import subject_of
 from tablewatch.store.base import Store
 
 LONG_BACKLOG = 10
-"""More entries than this are told as one: how things stand, and what came and went."""
+"""More entries than this are merged into one, with the last's open incidents and all closures."""
 
 _READERS = 8
 
@@ -39,7 +39,7 @@ class Backlog:
         self._lock = Lock()
         self._cached = lru_cache(2)(self._routed)
 
-    def overtaken(self, incidents: list[Incident]) -> bool:
+    def has_newer_verdicts(self, incidents: list[Incident]) -> bool:
         """Whether later entries have a newer verdict on every one of them."""
         standing = {(i.id, i.seen_in) for i in self.read(self.queue[-1]).entry.open}
         return standing.isdisjoint((i.id, i.seen_in) for i in incidents)

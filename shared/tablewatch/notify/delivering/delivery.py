@@ -39,7 +39,7 @@ class Delivery(Sending):
                 return 0  # an overlapping delivery that saw more of the log has been here
             self._follow_pager()
             if removed:
-                self._let_go(last)
+                self._mark_removed(last)
                 reached = last
             else:
                 state.start_after(max(delivered, added_after) if is_new else delivered)
@@ -48,10 +48,10 @@ class Delivery(Sending):
             self._resolve_former_alerts()
         return reached
 
-    def _let_go(self, last: int) -> None:
-        from tablewatch.notify.delivering.outages import let_go_of_outages
+    def _mark_removed(self, last: int) -> None:
+        from tablewatch.notify.delivering.outages import resolve_outages_at
 
-        let_go_of_outages(self._context, self._destination)
+        resolve_outages_at(self._context, self._destination)
         self._state.mark_removed(last)
         self._save()
 
@@ -80,9 +80,10 @@ class Delivery(Sending):
         self._send_due(entry, here - silenced, silenced)
 
     def _due(self, entry: Entry, wanted: Container[str]) -> list[DueMessage]:
-        overtaken = self._context.backlog.overtaken
+        """While catching up, only the latest of several reminders is sent."""
+        is_outdated = self._context.backlog.has_newer_verdicts
         due = super()._due(entry, wanted)
-        return [d for d in due if not (d.reason is Reason.REMINDER and overtaken(d.members))]
+        return [d for d in due if not (d.reason is Reason.REMINDER and is_outdated(d.members))]
 
     def _compose(self, entry: Entry, due: DueMessage) -> Message:
         state, routings = self._state, self._routings
@@ -114,7 +115,9 @@ class Delivery(Sending):
         return None
 
     def _takes(self, changes: ChangeSet, routing: Routing) -> bool:
-        """A watch's monitors count as a route. The default stands in where they get no mail."""
+        """Changes go to the default destinations only if no route and no monitor gets them,
+        or if there are monitors who cannot be mailed.
+        """
         mailing, destination = self._context.mailing, self._destination
         if mailing.obstacle(changes):
             default = self._context.backlog.router.default

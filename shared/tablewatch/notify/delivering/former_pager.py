@@ -1,8 +1,8 @@
 """Resolves the alerts of a pager that has been removed from the settings, or given another key."""
 
-from tablewatch.aws import AwsFailure
+from tablewatch.aws import may_pass
 from tablewatch.credentials import Secrets
-from tablewatch.model.errors import Failure, TransientError
+from tablewatch.model.errors import Failure
 from tablewatch.model.log import UnitId
 from tablewatch.notify.channel import Pager, alert_key
 from tablewatch.notify.delivering.records import FormerAlerts
@@ -19,7 +19,7 @@ class AlertsLeftOpen(Failure):
 def resolve_former_alerts(
     alerts: FormerAlerts, unit: UnitId, secrets: Secrets, now: float
 ) -> AlertsLeftOpen | None:
-    """Raises trouble that is still worth another try."""
+    """Returns those that cannot be resolved. Raises a failure that is worth another try."""
     unit = unit._replace(name=alerts.paged_as or unit.name)
     keys = {g: alert_key(secrets.environment, unit, g, alerts.label) for g in sorted(alerts.groups)}
     reason = "its address and secret were not recorded"
@@ -34,8 +34,7 @@ def resolve_former_alerts(
                 return None
             reason = f"secret `{target.secret}` no longer holds the key that opened them"
         except Failure as failure:
-            may_pass = isinstance(failure, TransientError | AwsFailure)
-            if may_pass and abs(now - alerts.since) < _KEEP_TRYING_SECONDS:
+            if may_pass(failure) and abs(now - alerts.since) < _KEEP_TRYING_SECONDS:
                 raise
             reason = failure.cause
     listed = ", ".join(f"{group} ({key})" for group, key in keys.items())

@@ -1,6 +1,7 @@
-"""Tells a destination of a connection's outage once, whichever of its units gets there first.
+"""Sends a destination one message about an outage, however many units the outage stops.
 
-A unit's own log still drives this, so that its routes, silences and retries all apply.
+Each unit's delivery calls this, so that the unit's routes, silences and retries apply. They share
+the connection's `DeliveryState`, so the first sends the message and the others find nothing due.
 """
 
 from collections.abc import Iterator
@@ -54,11 +55,11 @@ def tell_of_outages(
     return covered
 
 
-def let_go_of_outages(context: DeliveryContext, removed: Destination) -> None:
+def resolve_outages_at(context: DeliveryContext, removed: Destination) -> None:
     """Resolves the outages' alerts at a pager that has left the settings."""
     for name, state in delivery_states(context.store).scan(CONNECTIONS).items():
         if name.partition("/")[2] == removed.name and (state.alerts or state.former):
-            OutageDelivery(context, removed, connection_id(state.connection)).let_go()
+            OutageDelivery(context, removed, connection_id(state.connection)).resolve_alerts()
 
 
 class OutageDelivery(Sending):
@@ -97,7 +98,7 @@ class OutageDelivery(Sending):
             if not any(outage in head.outages for head in heads):
                 self._outages.record_unused(log, leaving.time)
 
-    def let_go(self) -> None:
+    def resolve_alerts(self) -> None:
         with self._leased():
             self._follow_pager()
             self._resolve_former_alerts()
@@ -127,7 +128,7 @@ class OutageDelivery(Sending):
         )
 
     def _has_work(self, entry: Entry, wanted: set[str]) -> bool:
-        """Most units find that another has done it all, and need not wait for the lease."""
+        """Asked before taking the lease, since another unit has usually sent everything."""
         state = self._state
         if not (wanted or state.told or state.maybe_told or state.has_leftovers):
             return False
@@ -185,7 +186,7 @@ class OutageDelivery(Sending):
 
     @cached_property
     def _users(self) -> dict[UnitId, tuple[Owner, Routing]]:
-        """The connection's units that are routed here. The first message speaks for them all."""
+        """The connection's units that are routed here. The message names all their owners."""
         return dict(self._routed_users())
 
     def _routed_users(self) -> Iterator[tuple[UnitId, tuple[Owner, Routing]]]:

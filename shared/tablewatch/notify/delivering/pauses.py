@@ -6,6 +6,8 @@ from tablewatch.model.errors import TransientError
 from tablewatch.store.base import Store
 from tablewatch.store.documents import Documents
 
+PAUSED = "it is paused, after being busy or silent"
+
 _LONGEST_PAUSE_SECONDS = 3660
 """Only a wrong clock could have written a longer one."""
 
@@ -27,7 +29,7 @@ def paused_destinations(store: Store) -> set[str]:
 def require_no_pause(store: Store, destination: str) -> None:
     wait = (_pauses(store).value(destination) or 0) - store.clock()
     if 0 < wait <= _LONGEST_PAUSE_SECONDS:
-        raise TransientError("it is paused, after being busy or silent", retry_after=wait)
+        raise TransientError(PAUSED, retry_after=wait)
 
 
 def pause(store: Store, destination: str, seconds: float) -> None:

@@ -10,7 +10,7 @@ from time import monotonic
 
 from msgspec import Struct
 
-from tablewatch.aws import AwsFailure
+from tablewatch.aws import may_pass
 from tablewatch.config.settings import Settings
 from tablewatch.credentials import Secrets
 from tablewatch.model.clock import is_mistaken
@@ -142,7 +142,8 @@ class Sending(ABC):
         try:
             yield
         except Failure as failure:
-            # A state that was never stored is left so, since that shows if it has been lost.
+            # The cause alone does not create the record, because the next try takes a missing
+            # record as the sign that it was lost.
             is_new = self._stored and self._state.record_trouble(failure.cause)
             if is_new or self._state.done or self._state.resolvable:
                 self._save()
@@ -198,10 +199,10 @@ class Sending(ABC):
         try:
             if chat := self._destination.chat:
                 chat.edit(first.handle, first.labelled(entry, label))
-        except (TransientError, AwsFailure):
-            raise
-        except Failure:
-            pass  # the message has been deleted, or is too old to edit; its thread has the news
+        except Failure as failure:
+            # Otherwise the message is deleted or too old to edit, and its thread has the news.
+            if may_pass(failure):
+                raise
 
     @cached_property
     def _pager(self) -> BoundPager | None:

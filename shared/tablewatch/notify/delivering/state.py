@@ -73,7 +73,7 @@ class DeliveryState(Struct, omit_defaults=True):
 
     @property
     def has_leftovers(self) -> bool:
-        """Whether something is left to do that is not a message."""
+        """Whether there are still alerts to resolve, messages to edit or groups to forget."""
         was_cut_short = self.groups and not self.told  # between a recovery and `finish`
         return bool(was_cut_short or self.resolvable or self.former or self.ended)
 
@@ -224,7 +224,7 @@ class DeliveryState(Struct, omit_defaults=True):
         self.former.remove(former)
 
     def finish(self, entry: Entry, wanted: Container[str], silenced: Container[str] = ()) -> None:
-        """Move past the entry, noting what changed without being news, such as a column less."""
+        """Move past the entry, and record the changes that need no message, such as fewer parts."""
         self.waiting = any(self.is_news(i) for i in entry.open if i.id in silenced)
         for incident in entry.open:
             if not (told := self.told.get(incident.id)):
@@ -246,6 +246,11 @@ class DeliveryState(Struct, omit_defaults=True):
 
 def _has_turned_into_failure(told: SentIncident, incident: Incident) -> bool:
     return told.status is Status.ERROR and incident.finding.status is Status.FAILED
+
+
+def destination_starts(store: Store, *, disposable: bool = True) -> Documents[dict[str, int]]:
+    """By the unit's slug: for each destination, the last entry from before it was added."""
+    return Documents(store, "roster", dict[str, int], disposable)
 
 
 def delivery_states(store: Store) -> Documents[DeliveryState]:

@@ -139,7 +139,7 @@ class Composer(Struct, frozen=True):
         if flapped := due.reason is Reason.FLAPPED:
             subjects = _subjects([incident.finding for incident in incidents])
             title = f"{subjects} failed, then {' or '.join(ended)}, while alerts were held up"
-            lines = wording.spells(closed)
+            lines = wording.came_and_went(closed)
         else:
             title = "; ".join(self._endings(ended))
             lines = [wording.closure(closure) for closure in closed[:MAX_LINES]]

@@ -33,7 +33,7 @@ def outcome(closure: Closure) -> str:
 
 
 class Wording(Struct, frozen=True):
-    """All that a message says of a finding passes through here, where its grades are kept apart."""
+    """All of a finding's text passes through here, so only this decides who may read which."""
 
     audience: Audience
 
@@ -67,7 +67,8 @@ class Wording(Struct, frozen=True):
         text = f"{finding.key.check} {verb} after {lasted}; {closure.summary}"
         return line(self._subject(finding), text)
 
-    def spells(self, closed: Sequence[Closure]) -> list[Line]:
+    def came_and_went(self, closed: Sequence[Closure]) -> list[Line]:
+        """One line for each check, however often it failed."""
         checks = [(self._subject(c.incident.finding), c.incident.finding.key.check) for c in closed]
         last = dict(zip(checks, closed, strict=True))
         return [
