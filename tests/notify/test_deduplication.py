@@ -1,5 +1,6 @@
 import pytest
 
+from tablewatch.model.events import events_of
 from tablewatch.model.findings import Key, Severity
 from tablewatch.model.lineage import Lineage
 from tablewatch.notify.writing.text import plain_text
@@ -191,3 +192,12 @@ def test_an_error_does_not_recover_outside_its_checks_hours(laptop):
     """
     kinds = [laptop.check(suite, minutes=hours * 60).kinds for hours in (0, 8)]
     assert kinds == [["error"], []]
+
+
+@pytest.mark.parametrize(("first", "then"), [(failing, erring), (erring, failing)])
+def test_subscribers_hear_once_of_a_turn_to_critical_of_either_kind(world, first, then):
+    changes = []
+    for finding in (first("a", severity=Severity.WARNING), then("a"), then("a")):
+        world.commit(finding)
+        changes += [event.state_change for event in events_of(world.latest())]
+    assert changes == ["NEW_FAILURE", "NEW_FAILURE", "STILL_FAILING"]

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tablewatch.incidents.sharing import shared_groups
 from tablewatch.model.findings import Ending, Finding, Key, Severity, Status
-from tablewatch.model.incidents import REPLACED, Closure, Incident, StateChange
+from tablewatch.model.incidents import REPLACED, TURNED_CRITICAL, Closure, Incident, StateChange
 
 _RELAPSE_IS_NEWS_AFTER = timedelta(hours=20)
 """After lingering this long, as between two nightly loads, any relapse is news."""
@@ -113,9 +113,12 @@ class IncidentUpdate:
             # Bad rows that trickle in on and off are one failure, and only get reminders.
             if since and (not incident.relapses or self._time - since >= _RELAPSE_IS_NEWS_AFTER):
                 later.relapses, later.worsened_in = incident.relapses + 1, self._number
-        # An error and the failure that it hides can differ in severity, which is no change.
-        was_warning = alike and alike.severity is Severity.WARNING
+        was_warning = (alike or before).severity is Severity.WARNING
         turned_critical = was_warning and finding.severity is Severity.CRITICAL
+        if turned_critical and beneath and not alike:
+            # The failure itself is no worse, so its acknowledgement must outlast the error.
+            later.finding = replace(finding, details=finding.details | {TURNED_CRITICAL: True})
+            turned_critical = False
         if turned_critical or finding.owner.team != before.owner.team:
             later.worsened_in = self._number
         if not {*finding.parts} <= {*(_failure(incident) or before).parts}:

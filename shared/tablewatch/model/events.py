@@ -71,7 +71,7 @@ def events_of(entry: Entry) -> Iterator[Event]:
         member = _member(closure.incident, closure.summary, closure.ending)
         groups[StateChange.RESOLVED, finding.owner.team, finding.severity].append(member)
     for incident in entry.open:
-        finding, new = incident.finding, entry.number in (incident.opened_in, incident.worsened_in)
+        finding, new = incident.finding, incident.is_new_or_worse_in(entry.number)
         state = StateChange.NEW_FAILURE if new else StateChange.STILL_FAILING
         groups[state, finding.owner.team, finding.severity].append(
             _member(incident, finding.summary)

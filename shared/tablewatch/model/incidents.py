@@ -11,6 +11,8 @@ REPLACED = "this rule was edited or removed, and another of its kind checks the 
 """The summary of a closure that must not read as if the table were no longer monitored."""
 OUTAGE = "connection"
 """The check type of the incident that stands for a connection being down."""
+TURNED_CRITICAL = "turned_critical"
+"""In the `details` of a critical error, in the run in which it first hides a warning."""
 LAPSES_AFTER = timedelta(days=14)
 """How long an incident may linger."""
 
@@ -53,6 +55,10 @@ class Incident(Struct, kw_only=True, omit_defaults=True):
             finding.private = finding.notes[:1] + finding.private
             finding.notes = finding.notes[1:]
             finding.details = finding.details | {"scope": finding.key.name.rpartition("|")[0]}
+
+    def is_new_or_worse_in(self, number: int) -> bool:
+        turned_critical = self.seen_in == number and TURNED_CRITICAL in self.finding.details
+        return turned_critical or number in (self.opened_in, self.worsened_in)
 
     @property
     def shared_id(self) -> str:
