@@ -43,7 +43,7 @@ def recover_without_a_look(monkeypatch):
 def forget_bad_rows_after_reporting_them(monkeypatch):
     def forgetting(original, self, *arguments):
         verdict = original(self, *arguments)
-        self._state.bad.let_be(None)
+        self._state.bad.stop_counting(None)
         return verdict
 
     wrap(monkeypatch, tracking.Tracking, "_verdict", forgetting)

@@ -23,7 +23,7 @@ class Pattern(OnColumn):
         matches = dialect.matches(dialect.text(column), self.regex)
         return matches if self.invert else f"NOT ({matches})"
 
-    def screen(self, target: Target, violation: Violation) -> dict[str, Aggregate]:
+    def bad_row_aggregates(self, target: Target, violation: Violation) -> dict[str, Aggregate]:
         column = None if self.where else target.table.column(self.column).sql
         return {"bad": replace(count_if(violation.condition), only_column=column)}
 

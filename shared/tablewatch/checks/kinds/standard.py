@@ -8,7 +8,8 @@ from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.scans import ROWS, Aggregate, Steps, count_if, count_present
 from tablewatch.checks.engine.target import Target
 from tablewatch.checks.options.limits import exceeds, share
-from tablewatch.checks.rows.row_rule import despite_missing_columns, existing_columns
+from tablewatch.checks.rows.counting import despite_missing_columns
+from tablewatch.checks.rows.row_rule import existing_columns
 from tablewatch.checks.windows.window_check import Window, WindowCheck
 from tablewatch.model.findings import Severity, Status
 from tablewatch.model.words import count, figure

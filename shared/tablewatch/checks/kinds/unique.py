@@ -22,7 +22,7 @@ class Unique(OnColumns):
         columns = self.columns_of(target)
         return self.unless_missing(target, Violation(none_null(columns)), *columns)
 
-    def screen(self, target: Target, violation: Violation) -> dict[str, Aggregate]:
+    def bad_row_aggregates(self, target: Target, violation: Violation) -> dict[str, Aggregate]:
         keys = [*map(target.warehouse.dialect.key, self.columns_of(target)), *self._segment(target)]
         distinct = count_distinct(keys)
         if self.where or self.has_missing:

@@ -18,6 +18,7 @@ from tablewatch.checks.learning.minutes import (
 
 _DAY_STARTS_BEFORE_LOADS = 4 * HOUR
 _MAY_END_EARLY_BY = 3 * HOUR
+_HOURS_OF_A_FEED = 6
 _NEAR = 6 * HOUR
 _ROUNDED_TO = 15
 
@@ -29,6 +30,11 @@ class Habit(NamedTuple):
     hours: float
     """How many hours of such a day have a load."""
 
+    @property
+    def is_feed(self) -> bool:
+        """Whether rows come in throughout the day, rather than in a load or two."""
+        return self.hours >= _HOURS_OF_A_FEED
+
     def __str__(self) -> str:
         names = [WEEKDAYS[day] for day in sorted(self.weekdays)]
         days = {7: "every day", 1: f"on {names[0]}s"}.get(len(names))
@@ -37,7 +43,7 @@ class Habit(NamedTuple):
         days = days or "on " + ", ".join(name[:3] for name in names)
         if self.hours >= 20:
             return "around the clock" + f" {days}" * (len(names) < 7)
-        return f"for about {self.hours:.0f} hours {days}" if self.hours >= 6 else days
+        return f"for about {self.hours:.0f} hours {days}" if self.is_feed else days
 
 
 def find_habit(times: Sequence[int], is_excluded: IsExcluded) -> Habit | None:

@@ -12,15 +12,15 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from tablewatch.checks.learning.minutes import weekday
+from tablewatch.checks.learning.spread import MEDIAN_ERROR
 
 DEVIATIONS = 4.5
 RECURRING_MARGIN = 1.3
 """Over an error that has been reached on three days, or on the same weekday before."""
 _RECENT_DAYS = 5
-_MEDIAN_ERROR = 0.6745  # of a normal distribution, in standard deviations
 
 Days = Mapping[int, Mapping[int, float]]
-"""The rows of each day by slot: its hours, or a single one for the whole day. None is zero."""
+"""The rows of each day by slot: its hours, or one for the whole day. Each is above zero."""
 
 
 class Size(NamedTuple):
@@ -80,14 +80,14 @@ def learn_sizes(days: Days, today: int) -> Sizes | None:
     like = _LikeDays(logs)
     errors = {d: [(v, v - like.expected(d, s)) for s, v in logs[d].items()] for d in logs}
     every = [pair for pairs in errors.values() for pair in pairs]
-    scale = DEVIATIONS / _MEDIAN_ERROR * (1 + 3 / len(every))
+    scale = DEVIATIONS / MEDIAN_ERROR * (1 + 3 / len(every))
     chance = median(abs(exp(value / 2) - exp((value - error) / 2)) for value, error in every)
     return Sizes(
         slots={slot: like.slot(today, slot) for slot in like.slots(today)},
         noise=scale * median(abs(error) for _, error in every),
         drop=_recurring(max(-error for _, error in pairs) for pairs in errors.values()),
         rise=_recurring(max(error for _, error in pairs) for pairs in errors.values()),
-        chance=scale * min(chance, _MEDIAN_ERROR / 2),
+        chance=scale * min(chance, MEDIAN_ERROR / 2),
     )
 
 

@@ -16,7 +16,7 @@ SPIKE_MARGIN = 1.75  # over the worst error of a day, on the worst day in four
 RECORD_MARGIN = 1.5  # over the worst error of all, for a series that keeps within bounds
 ENOUGH_ERRORS = 40
 FEW_ERRORS = 4
-_MEDIAN_ERROR = 0.6745  # of a normal distribution, in standard deviations
+MEDIAN_ERROR = 0.6745  # of a normal distribution, in standard deviations
 _BANDS_PER_DOUBLING = 2
 _ZERO_BAND = -9999
 
@@ -82,7 +82,7 @@ def reach(history: list[Errors], band: int) -> tuple[float, float] | None:
 def _noise(alike: list[Errors]) -> float:
     typical = [errors.typical for errors in alike for _ in range(errors.points)]
     # An estimate from a handful of errors may be far too small.
-    noise = DEVIATIONS * median(typical) / _MEDIAN_ERROR * (1 + FEW_ERRORS / len(typical))
+    noise = DEVIATIONS * median(typical) / MEDIAN_ERROR * (1 + FEW_ERRORS / len(typical))
     if len(typical) < 3 * ENOUGH_ERRORS:
         return noise
     return min(noise, RECORD_MARGIN * max(errors.worst for errors in alike))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import timedelta
+from functools import reduce
 from statistics import median
 from typing import NamedTuple
 
@@ -69,6 +70,15 @@ class Batch(NamedTuple):
     is_whole_table: bool = False
     is_repeat: bool = False
     """Whether these rows were judged before, and have been changed since."""
+
+
+class _Rows(NamedTuple):
+    """Those of an hour, or of several."""
+
+    after: int
+    newest: int
+    """The positions after which they start, and of the newest of them."""
+    sums: Sums
 
 
 class Batches:
@@ -173,32 +183,30 @@ class Batches:
                     raise
         # Events that arrive a day at a time must be compared with days, and not with hours.
         length = HOUR if shows_arrival(target, state.search.column or "", found) else DAY
-        periods = defaultdict[int, list[tuple[int, int, Sums]]](list)
+        periods = defaultdict[int, list[_Rows]](list)
         for hour in hours:
-            periods[(hour[1] - (length == HOUR)) // length].append(hour)
+            periods[(hour.newest - (length == HOUR)) // length].append(hour)
         merged = [_joined(some) for some in periods.values()]
-        state.usual_rows = median(sums["rows"] for *_, sums in merged) if merged else 0
-        batches = [batch for each in merged for batch in self._gathered(*each, is_past=True)]
+        state.usual_rows = median(each.sums["rows"] for each in merged) if merged else 0
+        batches = [batch for each in merged for batch in self._gathered(*each)]
         if hours:
-            state.cursor, state.totals = hours[-1][0], hours[-1][2]
+            state.cursor, state.totals = hours[-1].after, hours[-1].sums
         for batch in batches[:-1]:
             state.new_rows.turn_to(batch.minute // minutes.DAY)
             if not self.is_off(batch.minute):
                 state.new_rows.add(profile.readings(batch.sums, state.categories))
         return batches[-1:]
 
-    def _hours(
-        self, time: TimeColumn, about_the_past: bool = False
-    ) -> Steps[list[tuple[int, int, Sums]]]:
-        """The position after which each starts, that of its newest row, and its sums."""
+    def _hours(self, time: TimeColumn, about_the_past: bool = False) -> Steps[list[_Rows]]:
+        """Each hour after the cursor that has rows, in order."""
         target, state = self._target, self._state
         asked = profile.aggregates(target, self._columns, state.categories)
         question = by_hour(target, time, state.cursor, asked)
         self._run.depends_on_time(target, time)
         is_alone = about_the_past and not question.scan.source.small
         (groups,) = yield from ask(replace(question, about_the_past=is_alone))
-        hours = [(hour_end(key) - HOUR, v["newest"], _sums(v)) for key, v in groups.items()]
-        return sorted(hours, key=lambda hour: hour[0])
+        hours = [_Rows(hour_end(key) - HOUR, v["newest"], _sums(v)) for key, v in groups.items()]
+        return sorted(hours, key=lambda hour: hour.after)
 
     def _read_hours(self, time: TimeColumn) -> Steps[list[Batch]]:
         state, batches = self._state, list[Batch]()
@@ -209,12 +217,12 @@ class Batches:
                 rows = Interval(after, newest)
                 batches.append(Batch(sums, self._minute(newest), rows, is_repeat=True))
             elif more["rows"]:
-                new.append((after, newest, more))
+                new.append(_Rows(after, newest, more))
         if hours:
-            state.cursor, state.totals = hours[-1][0], hours[-1][2]
+            state.cursor, state.totals = hours[-1].after, hours[-1].sums
         # What one run finds is one batch, unless it is several times the usual size.
-        is_long = sum(sums["rows"] for *_, sums in new) > 3 * state.usual_rows > 0
-        for each in new if is_long else [_joined(new)] if new else []:
+        is_long = sum(each.sums["rows"] for each in new) > 3 * state.usual_rows > 0
+        for each in [_joined(new)] if new and not is_long else new:
             batches += self._gathered(*each)
         return batches
 
@@ -240,7 +248,7 @@ class Batches:
             return [whole]
         return [*self._gathered(0, 0, more), whole]
 
-    def _gathered(self, after: int, newest: int, sums: Sums, is_past: bool = False) -> list[Batch]:
+    def _gathered(self, after: int, newest: int, sums: Sums) -> list[Batch]:
         """A batch has at least a quarter of the usual rows, unless it has waited a day."""
         state, minute = self._state, self._minute(newest)
         if not state.pending:
@@ -266,11 +274,8 @@ def _sums(values: Values) -> Sums:
     return {name: total or 0 for name, total in values.items() if name != "newest"}
 
 
-def _joined(hours: list[tuple[int, int, Sums]]) -> tuple[int, int, Sums]:
-    sums: Sums = {}
-    for *_, more in hours:
-        sums = added(sums, more)
-    return hours[0][0], hours[-1][1], sums
+def _joined(hours: list[_Rows]) -> _Rows:
+    return _Rows(hours[0].after, hours[-1].newest, reduce(added, (hour.sums for hour in hours)))
 
 
 def _fit_a_category(values: Iterable[str]) -> bool:

@@ -13,7 +13,6 @@ from tablewatch.checks.loads.load_check import date_of
 from tablewatch.checks.loads.usual_sizes import UsualSizes
 from tablewatch.checks.loads.volume_state import Comparison, Unit, VolumeState
 
-_HOURS_OF_A_FEED = 6
 _ROWS_FOR_AN_HOUR = 20
 
 
@@ -57,7 +56,7 @@ class Comparisons:
 
     def _of_loads(self, habit: Habit, is_final: bool) -> Iterator[Comparison]:
         state, loads = self._state, self._loads
-        is_feed = habit.hours >= _HOURS_OF_A_FEED
+        is_feed = habit.is_feed
         is_hourly = is_feed and median(loads.log.rows) >= _ROWS_FOR_AN_HOUR
         unit, length = (Unit.HOUR, HOUR) if is_hourly else (Unit.LOAD, DAY)
         offset, last = habit.day_start, loads.log.times[-1]

@@ -50,7 +50,7 @@ def look_for_duplicates(
     now, *earlier = (required(answer)[()] for answer in answers)
     is_twice = _repeats_half(now) and all(map(_repeats_few, earlier))
     if known and known.logged == load.rows and now["rows"] < known.counted:
-        loads.log.add([(0, now["rows"] - known.counted)])  # copies were deleted from the last load
+        loads.log.correct_last(now["rows"] - known.counted)  # copies have been deleted
     state.duplicates = Duplicates(load.start, load.rows, now["rows"], _copies(now) * is_twice)
 
 

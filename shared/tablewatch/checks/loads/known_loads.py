@@ -30,6 +30,7 @@ class ObservedState(LoadCheckState):
     """Spans that teach nothing: long incidents, and times when no run could tell loads apart."""
 
     total: int | None = None
+    """The table's rows. None if it is too large to count."""
     content: str | None = None
     """Differs when the rows do, for a table without a time column."""
     counted_at: int = 0
@@ -37,15 +38,18 @@ class ObservedState(LoadCheckState):
     cursor: int = 0
     """The position after which the time column is read. The newest hour is read again."""
     rows_in_hour: int = 0
+    """How many rows that hour had when it was last read."""
     rows_since_read: int = 0
     """Those that the engine's count has shown since the time column was last read."""
     counts_suffice: bool = False
+    """Whether the engine's count last agreed with the time column, so that it can stand in."""
     backdated: tuple[int, int] = (0, 0)
     """When a read last found rows with earlier times than those it had seen, and how many."""
 
     shows_arrival: bool = True
     """False while the log holds times that rows carry, which may be long before they arrive."""
     has_batch_times: bool = False
+    """Whether the time column says when a row was loaded, rather than when something happened."""
     has_only_dates: bool = False
     has_seen_a_load: bool = False
     moved_at: int | None = None
@@ -76,6 +80,10 @@ class Loads:
         if entries := list(entries):
             self.log.add(entries)
             self.has_changed = True
+
+    def correct_last(self, rows: float) -> None:
+        self.log.correct_last(rows)
+        self.has_changed = True
 
     @cached_property
     def habit(self) -> Habit | None:

@@ -1,4 +1,4 @@
-"""A check that thinks in loads."""
+"""What `cadence`, `volume` and `drift` share: they judge each load, rather than a window."""
 
 from datetime import date, timedelta
 from typing import ClassVar

@@ -46,6 +46,10 @@ class LoadLog(Struct, array_like=True):
         first = max(first, len(times) - _MOST_HOURS)
         self.packed_times, self.packed_rows = times[first:].tobytes(), rows[first:].tobytes()
 
+    def correct_last(self, rows: float) -> None:
+        """Adds to the last entry's rows, or takes from them, and leaves its time as it is."""
+        self.add([(0, rows)])
+
     def replace(self, entries: Iterable[tuple[int, float]]) -> None:
         self.packed_times = self.packed_rows = b""
         self.add(entries)

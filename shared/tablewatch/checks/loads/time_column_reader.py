@@ -60,13 +60,13 @@ class TimeColumnReader:
             self._move_past(new, max([self._minute(time, first), *self._loads.log.times[-1:]]))
         by_count = 0 if total is None or state.total is None else total - state.total
         left = next((v["rows"] for end, v in hours if end in known), 0)
-        deleted = max(state.rows_in_hour - left, 0)
+        deleted = max(state.rows_in_hour - left, 0)  # from the hour that was the newest
         if deleted and new and not state.rows_since_read:
-            if total is not None and state.total is not None:  # it may have taken several hours
+            if total is not None and state.total is not None:  # counts cover the earlier hours too
                 deleted = max(deleted, sum(rows for _, rows in new) - by_count)
             self._forget_replaced_rows(deleted, self._arrival(new[0][0]))
         elif deleted and not new and self._run.failure(None):
-            self._loads.add([(0, -deleted)])  # the load's surplus rows have been deleted
+            self._loads.correct_last(-deleted)  # the load's surplus rows have been deleted
             state.rows_in_hour = left
         self._log_new_rows(new, by_count)
         if hours:
@@ -103,19 +103,22 @@ class TimeColumnReader:
             day_start = period_of(arrival, DAY, habit.day_start) * DAY + habit.day_start
             today = loads.log.between(day_start)
             if len(today) >= habit.hours:
-                loads.add([(0, -min(deleted, sum(rows for _, rows in today)))])
+                loads.correct_last(-min(deleted, sum(rows for _, rows in today)))
         loads.forget_habit()
 
     def _log_new_rows(self, new: Gains, by_count: int) -> None:
         """`by_count` is the table's growth. What the time column lacks of it are late rows."""
         state, now = self._state, self._loads.now
         by_time = sum(rows for _, rows in new) - state.rows_since_read
-        if state.rows_since_read:
-            missing = max(by_time, by_count)
-            self._loads.add([(now if by_count else 0, missing)] * (missing > 0))
-        else:
+        unlogged = max(by_time, by_count)
+        if not state.rows_since_read:
             self._loads.add((self._arrival(minute), rows) for minute, rows in new)
-            self._loads.add([(now, by_count - by_time)] * (by_count > by_time))
+            if by_count > by_time:
+                self._loads.add([(now, by_count - by_time)])
+        elif unlogged > 0 and by_count:
+            self._loads.add([(now, unlogged)])
+        elif unlogged > 0:  # rows were deleted during the last load, so its count was too low
+            self._loads.correct_last(unlogged)
         if by_count > by_time:
             state.backdated = now, by_count - by_time
         if new:
@@ -125,33 +128,39 @@ class TimeColumnReader:
             state.counts_suffice = agrees and (runs_hourly or is_same_day)
 
     def _move_past(self, new: Gains, oldest_new: int) -> None:
-        """The first load that a run sees shows how long after their times rows arrive."""
-        state, past, newest = self._state, self._loads.log.between(0), new[-1][0]
+        """Moves the log from the times that rows carry to the times at which they arrive.
+
+        The first load that a run sees shows how far apart those are.
+        """
+        state, loads = self._state, self._loads
         state.has_seen_a_load = state.shows_arrival = True
-        if not state.has_only_dates and (
-            state.has_batch_times or self._loads.previous - new[0][0] <= HOUR
-        ):
-            if (delay := self._loads.previous - newest) > HOUR:
-                state.moved_at, state.delay = self._loads.now, delay
-                self._loads.log.replace((minute + delay, rows) for minute, rows in past)
-            return
-        state.moved_at, state.delay = (
-            self._loads.now,
-            self._loads.now - newest + (newest - oldest_new) // 2,
-        )
-        is_daily = 8 * HOUR <= newest - new[0][0] < 3 * DAY
+        arrives_at_once = loads.previous - new[0][0] <= HOUR
+        if state.has_only_dates or not (state.has_batch_times or arrives_at_once):
+            self._move_past_by_days(new, oldest_new)
+        elif (delay := loads.previous - new[-1][0]) > HOUR:
+            state.moved_at, state.delay = loads.now, delay
+            loads.log.replace((minute + delay, rows) for minute, rows in loads.log.between(0))
+
+    def _move_past_by_days(self, new: Gains, oldest_new: int) -> None:
+        """If this load holds about a day of events, each earlier day becomes one such load.
+
+        Otherwise the past says nothing about loads, and is dropped.
+        """
+        state, now, past = self._state, self._loads.now, self._loads.log.between(0)
+        newest, state.moved_at = new[-1][0], now
         if state.has_only_dates:
             # Rows of today's date may be only the first of its loads.
             usual = median(rows for _, rows in past) if past else 0
             is_new_day = bool(past) and past[-1][0] < newest
             is_whole = is_new_day and sum(rows for _, rows in new) > 0.45 * usual
-            is_daily = self._loads.now - newest >= DAY or is_whole
-            state.delay = self._loads.now - newest - DAY // 2
+            is_daily = now - newest >= DAY or is_whole
+            state.delay = now - newest - DAY // 2
+        else:
+            is_daily = 8 * HOUR <= newest - new[0][0] < 3 * DAY
+            state.delay = now - newest + (newest - oldest_new) // 2
         end = (period_of(newest) + 1) * HOUR
         days_ago = ((max((end - minute) // DAY, 1), rows) for minute, rows in past)
-        self._loads.log.replace(
-            (self._loads.now - days * DAY, rows) for days, rows in days_ago if is_daily
-        )
+        self._loads.log.replace((now - days * DAY, rows) for days, rows in days_ago if is_daily)
 
     def _arrival(self, minute: int) -> int:
         """Rows that carry an earlier time were not there yet at the last run."""

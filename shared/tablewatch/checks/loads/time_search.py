@@ -64,7 +64,7 @@ class TimeSearch(Struct, array_like=True):
                     self.column = name
                     return found
             except Failure as failure:
-                if name == given_column(target) or _may_pass(failure):
+                if name == given_column(target) or _is_temporary(failure):
                     raise
         if target.version.rows == 0:  # it is about to be filled
             self.searched_at = None
@@ -142,10 +142,10 @@ def _tried(target: Target, name: str, is_only: bool) -> Steps[Found | None]:
         answer, *later = (
             yield questions + [Question(target.rows(future), {"rows": ROWS})] * checks_future
         )
-        if not isinstance(answer, Failure) or _may_pass(answer):
+        if not isinstance(answer, Failure) or _is_temporary(answer):
             break
     if isinstance(answer, Failure):
-        if is_trusted and not _may_pass(answer):
+        if is_trusted and not _is_temporary(answer):
             return Found(time, [])  # its past is too costly, but its new rows are not
         raise answer
     hours = sorted(Hour(hour_end(key), v["newest"], v["rows"]) for key, v in answer.items())
@@ -161,6 +161,6 @@ def _tried(target: Target, name: str, is_only: bool) -> Steps[Found | None]:
     )
 
 
-def _may_pass(failure: Failure) -> bool:
+def _is_temporary(failure: Failure) -> bool:
     is_outage = isinstance(failure, TransientError) and not isinstance(failure, TimedOut)
     return is_outage or isinstance(failure, OutOfTime)

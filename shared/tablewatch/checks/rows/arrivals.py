@@ -97,7 +97,7 @@ class Arrivals:
         return not state.looked_at <= run.now < due
 
     def looked(self, failure: Failure | None) -> None:
-        """Note how a look at the history went. Trouble that may pass is the check's own error."""
+        """Records how a look at the history went. An outage is raised as the check's error."""
         if isinstance(failure, OutOfTime) or (
             isinstance(failure, TransientError) and not isinstance(failure, TimedOut)
         ):
@@ -123,7 +123,7 @@ class Arrivals:
             Question(new, {"rows": ROWS, "newest": newest(time)}),
             also,
         )
-        self._pass(added)
+        self._move_cursor(added)
         total = everything[()]["rows"]
         if state.total is not None:
             self.late_rows = max(total - self.new_rows.total() - state.total, 0)
@@ -143,7 +143,7 @@ class Arrivals:
         if isinstance(pieces, Failure):
             raise pieces
         for recount in recounts:
-            self._take(recount)
+            self._record_look(recount)
         if self.time.is_date and (state.trouble or not look):  # its newest day is still filling up
             self._newest_day = [Change(Interval(self.after - 1, self.after), True)]
         answers, times = pieces
@@ -160,11 +160,11 @@ class Arrivals:
         (recount,) = yield from together(
             count_days(run.target, self.undated, state.cursor, state.days)
         )
-        self._take(recount)
+        self._record_look(recount)
         self._newest_day = []
         return self.take_changes()
 
-    def _take(self, recount: Recount | Failure) -> None:
+    def _record_look(self, recount: Recount | Failure) -> None:
         self.looked(recount if isinstance(recount, Failure) else None)
         if isinstance(recount, Failure):
             return
@@ -177,7 +177,7 @@ class Arrivals:
             state.changes = list(dict.fromkeys([*recount.changes, *state.changes]))
 
     def take_changes(self) -> list[Change]:
-        """A large backfill is judged a part in each run, and one that failed with the next look."""
+        """The changes to judge in this run. After a failure, the rest wait for the next look."""
         state = self._state
         if state.trouble and state.looked_at != self._run.now:
             return self._newest_day
@@ -210,7 +210,7 @@ class Arrivals:
                 if is_shorter:
                     run.save(state)
                 raise
-            self._pass(added)
+            self._move_cursor(added)
             answers += others
             times += sum(values["times"] or 0 for values in added.values())
             goes_on = catch_up.succeeded(end)
@@ -220,7 +220,7 @@ class Arrivals:
         run.is_behind |= catch_up.is_behind
         return answers, times
 
-    def _pass(self, added: Groups) -> None:
+    def _move_cursor(self, added: Groups) -> None:
         require_few(self._run, added)
         for keys, values in added.items():
             if values["rows"]:
@@ -229,7 +229,7 @@ class Arrivals:
 
     @cached_property
     def _far(self) -> int:
-        """It moves only once a year, so that the undated rows stay the same ones."""
+        """Later times are absurd. It moves once a year, so the same rows stay undated."""
         return position_of(datetime(self._run.now.year + 2, 1, 1))  # noqa: DTZ001
 
 

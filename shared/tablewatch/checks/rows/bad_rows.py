@@ -1,7 +1,7 @@
-"""How many bad rows a table has at each time, and which of them keep an incident open. Pure.
+"""How many bad rows a table has at each time, and which of them keep an incident open.
 
-A row has no identity here but its time. Counts by time are enough to tell that bad rows have been
-added or fixed, without storing any value.
+Rows are counted in **cells**: one for each time that has bad rows, or for each minute, hour or day
+if there are many. That shows when bad rows are added or fixed, without storing any row's values.
 """
 
 from collections import Counter
@@ -31,7 +31,7 @@ class Cell(Struct, array_like=True, gc=False):
     start: int | None
     open: int = 0
     known: int = 0
-    """Bad rows that are let be: from before the first run, tolerated, accepted or lapsed."""
+    """Bad rows that do not count: from before the first run, tolerated, accepted or lapsed."""
     parts: tuple[str, ...] = ()
 
 
@@ -57,7 +57,7 @@ class BadRows(Struct, array_like=True, gc=False):
     def interval(self, start: int) -> Interval:
         return Interval(start - 1, start + self.width - 1)
 
-    def let_be(self, segment: str | None) -> int:
+    def stop_counting(self, segment: str | None) -> int:
         """Its open rows no longer count. Returns how many there were."""
         rows = 0
         for cell in self.open_cells(segment):

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field
 
 from tablewatch.checks.engine.check import Verdict, Verdicts, no_rows, passed
-from tablewatch.checks.engine.check_run import CheckRun
+from tablewatch.checks.engine.check_run import MISSING_COLUMNS, CheckRun
 from tablewatch.checks.engine.concentration import Fault, add_concentration
 from tablewatch.checks.engine.scans import ROWS, GroupKey, Question, Scan, Steps, Values, ask
 from tablewatch.checks.engine.statements import from_clause
@@ -23,7 +23,7 @@ _SAMPLE_CHARACTERS = 200
 
 
 class Counting(WindowCheck):
-    """With a count for a `tolerance`, a subclass follows each bad row. Else it judges a window."""
+    """It judges each window by itself. Subclasses follow bad rows instead if `follows_rows`."""
 
     metric_name = "violating_rows"
     is_rate = True
@@ -95,8 +95,8 @@ class Counting(WindowCheck):
     def escalated(self, verdict: Verdict) -> Verdict:
         """Compares its count with the critical level. Judging again would accept rows twice."""
         bad, rows = int(verdict.value or 0), verdict.details.get("row_count", 0)
-        is_let_be = verdict.ending and verdict.status is not Status.FAILED
-        if (critical := self._critical) and critical.is_exceeded(bad, rows) and not is_let_be:
+        has_ended = verdict.ending and verdict.status is not Status.FAILED
+        if (critical := self._critical) and critical.is_exceeded(bad, rows) and not has_ended:
             verdict.status, verdict.is_critical = Status.FAILED, True
             verdict.limit = critical.of(rows)
             verdict.summary += f"; over the critical limit ({critical})"
@@ -148,7 +148,7 @@ class Counting(WindowCheck):
         yield from add_concentration(run, segment, verdict, lambda: self.fault(target, rows))
 
     def fault(self, target: Target, rows: Scan) -> Fault | None:
-        """None where the bad rows need not have the table's columns."""
+        """What to search for a shared value. A query's rows may lack the table's columns."""
         return None
 
     def _add_samples(
@@ -172,6 +172,15 @@ class Counting(WindowCheck):
 
 def failures(verdicts: Verdicts) -> list[tuple[str | None, Verdict]]:
     return [(segment, v) for segment, v in verdicts.items() if v.status is Status.FAILED]
+
+
+def despite_missing_columns(run: CheckRun, missing: Failure | None, verdicts: Verdicts) -> Verdicts:
+    """A failure in the columns that are left is reported beside the error. A pass would mislead."""
+    if missing and not failures(verdicts):
+        raise missing
+    if missing:
+        run.side_errors[MISSING_COLUMNS] = missing, False
+    return verdicts
 
 
 def _sample(names: list[str], row: tuple[str | None, ...]) -> str:

@@ -13,7 +13,7 @@ from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.scans import ROWS, Question, Steps, ask
 from tablewatch.checks.rows.arrivals import Arrivals, ArrivalsState, begin
 from tablewatch.checks.rows.day_counts import Change
-from tablewatch.checks.rows.verdicts import Counts, note_lost_rows, verdict_on
+from tablewatch.checks.rows.verdicts import Counts, close_if_no_longer_checked, verdict_on
 from tablewatch.checks.time.column import Interval, Period, TimeColumn, merged
 from tablewatch.model.findings import Status
 
@@ -53,7 +53,7 @@ class QueryTracking:
 
     def verdicts(self) -> Steps[Verdicts]:
         run, query, state = self._run, self._query, self._state
-        accepted = self._let_be() if run.is_accepted(None) else 0
+        accepted = self._stop_counting() if run.is_accepted(None) else 0
         added = 0 if run.unchanged else (yield from self._read())
         self._arrivals.report_trouble()
         if self._arrivals.is_empty and run.failure(None) and not run.is_accepted(None):
@@ -65,8 +65,8 @@ class QueryTracking:
             rows = query.violations(run.target, self._period([s for s in state.spans if s.open]))
             yield from query.explain(run, None, verdict, rows, is_new=bool(added))
         else:
-            self._let_be()
-            note_lost_rows(run, None, verdict, self._is_restarted)
+            self._stop_counting()
+            close_if_no_longer_checked(run, None, verdict, self._is_restarted)
         return {None: verdict}
 
     def _read(self) -> Steps[int]:
@@ -135,7 +135,7 @@ class QueryTracking:
         dated = [span.interval for span in spans if span.interval]
         return Period(undated.time, merged([*dated, *undated.intervals * has_undated]), has_undated)
 
-    def _let_be(self) -> int:
+    def _stop_counting(self) -> int:
         rows = sum(span.open for span in self._state.spans)
         for span in self._state.spans:
             span.open, span.known = 0, span.known + span.open

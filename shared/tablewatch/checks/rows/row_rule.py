@@ -8,11 +8,11 @@ from typing import Annotated, ClassVar, NamedTuple
 from pydantic import Field
 
 from tablewatch.checks.engine.check import Verdict, Verdicts
-from tablewatch.checks.engine.check_run import MISSING_COLUMNS, CheckRun
+from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.concentration import BadRows, Fault
 from tablewatch.checks.engine.scans import ROWS, Aggregate, Scan, Steps, count_if, together
 from tablewatch.checks.engine.target import Target
-from tablewatch.checks.rows.counting import Counting, failures
+from tablewatch.checks.rows.counting import Counting, despite_missing_columns, failures
 from tablewatch.checks.rows.tracking import Tracking
 from tablewatch.checks.time.column import Period, TimeColumn
 from tablewatch.checks.windows.window_check import Measurement, Window
@@ -72,8 +72,8 @@ class RowRule(Counting):
         """False if an old row can turn bad by itself, as time passes or another table changes."""
         return not self.why_always_read(target.warehouse.dialect)
 
-    def screen(self, target: Target, violation: Violation) -> dict[str, Aggregate]:
-        """What `bad` needs, to say how many bad rows there are."""
+    def bad_row_aggregates(self, target: Target, violation: Violation) -> dict[str, Aggregate]:
+        """The aggregates from which `bad` works out the number of bad rows."""
         return {"bad": count_if(violation.condition)}
 
     def count_new(
@@ -82,13 +82,13 @@ class RowRule(Counting):
         return target.rows(period).joined(*violation.joins), self._counts(target, violation)
 
     def bad_rows(self, target: Target, violation: Violation, period: Period, whole: bool) -> Scan:
-        """Those in the period. `whole` is for a rule that compares rows: with the whole table."""
+        """The period's rows that count as bad. With `whole`, `unique` compares with all rows."""
         return self.failing_rows(target, violation, period, whole)
 
     def failing_rows(
         self, target: Target, violation: Violation, period: Period | None, whole: bool
     ) -> Scan:
-        """The rows to show a person."""
+        """The rows to show a person, which for `unique` include the first row of each key."""
         return target.rows(period).joined(*violation.joins).where(f"({violation.condition})")
 
     def fault(self, target: Target, rows: Scan) -> Fault | None:
@@ -112,10 +112,8 @@ class RowRule(Counting):
         return [Measurement(run.target, time, aggregates, violation.joins)]
 
     def judge_all(self, run: CheckRun, windows: list[Window]) -> Steps[Verdicts]:
-        verdicts, violation = (
-            {w.segment: self.judge_levels(w) for w in windows},
-            self.violation(run.target),
-        )
+        verdicts = {window.segment: self.judge_levels(window) for window in windows}
+        violation = self.violation(run.target)
         explanations = []
         for segment, verdict in failures(verdicts):
             window = next(window for window in windows if window.segment == segment)
@@ -124,25 +122,11 @@ class RowRule(Counting):
             explanations.append(self.explain(run, segment, verdict, rows, is_new=True))
         if explanations:
             yield from together(*explanations)
-        return self.with_missing_columns(run, violation, verdicts)
-
-    def with_missing_columns(
-        self, run: CheckRun, violation: Violation, verdicts: Verdicts
-    ) -> Verdicts:
         return despite_missing_columns(run, violation.missing, verdicts)
 
     def _counts(self, target: Target, violation: Violation) -> dict[str, Aggregate]:
         parts = {f"part {name}": count_if(part) for name, part in violation.parts.items()}
-        return self.screen(target, violation) | parts
-
-
-def despite_missing_columns(run: CheckRun, missing: Failure | None, verdicts: Verdicts) -> Verdicts:
-    """A failure in the columns that are left is reported beside the error. A pass would mislead."""
-    if missing and not failures(verdicts):
-        raise missing
-    if missing:
-        run.side_errors[MISSING_COLUMNS] = missing, False
-    return verdicts
+        return self.bad_row_aggregates(target, violation) | parts
 
 
 def existing_columns(

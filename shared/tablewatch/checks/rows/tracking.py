@@ -26,8 +26,9 @@ from tablewatch.checks.engine.segments import by_segment, require_few, with_whol
 from tablewatch.checks.engine.target import LARGE_TABLE, SMALL_TABLE
 from tablewatch.checks.rows.arrivals import Arrivals, ArrivalsState, begin
 from tablewatch.checks.rows.bad_rows import MAX_CELLS, BadRows, Found, Place
+from tablewatch.checks.rows.counting import despite_missing_columns
 from tablewatch.checks.rows.day_counts import Change, time_checksum
-from tablewatch.checks.rows.verdicts import Counts, note_lost_rows, verdict_on
+from tablewatch.checks.rows.verdicts import Counts, close_if_no_longer_checked, verdict_on
 from tablewatch.checks.time.column import (
     MINUTE,
     Interval,
@@ -72,7 +73,7 @@ class Tracking:
 
     def verdicts(self) -> Steps[Verdicts]:
         run, bad = self._run, self._state.bad
-        accepted = {s: bad.let_be(s) for s in run.incidents if run.is_accepted(s)}
+        accepted = {s: bad.stop_counting(s) for s in run.incidents if run.is_accepted(s)}
         if not run.unchanged:
             yield from self._read()
         self._arrivals.report_trouble()
@@ -89,7 +90,7 @@ class Tracking:
             verdicts[segment] = self._verdict(segment, counts)
         if still_open:
             yield from together(*(self._explain(s, v, added[s]) for s, v in verdicts.items()))
-        return self._rule.with_missing_columns(run, self._violation, with_whole(run, verdicts))
+        return despite_missing_columns(run, self._violation.missing, with_whole(run, verdicts))
 
     def _prepared_state(self) -> RuleState:
         run, time = self._run, self._time
@@ -120,7 +121,7 @@ class Tracking:
             return
         size = yield from self._target.size()
         look = arrivals.is_look_due(size)
-        at_once = rule.compares_rows or (size <= SMALL_TABLE and self._is_stable)
+        at_once = rule.compares_rows or (size <= SMALL_TABLE and rule.is_stable(self._target))
         # Only the whole table shows whether a repeated key is fixed, and someone may be waiting.
         if rule.compares_rows and self._run.incidents and not context.if_changed:
             look = True
@@ -140,7 +141,7 @@ class Tracking:
 
     def _read_whole_table(self) -> Steps[None]:
         rule, state, arrivals = self._rule, self._state, self._arrivals
-        aggregates = rule.screen(self._target, self._violation)
+        aggregates = rule.bad_row_aggregates(self._target, self._violation)
         if state.bad_times is not None:
             dated_and_bad = (
                 f"{self._time.condition(arrivals.dated)} AND ({self._violation.condition})"
@@ -157,12 +158,10 @@ class Tracking:
             state.has_baseline = True
             return
         period = arrivals.up_to(state.cursor)
-        earlier, times = (yield from self._list(period, whole=True)) if bad else ({}, 0)
+        earlier, times = (yield from self._count_by_cell(period, whole=True)) if bad else ({}, 0)
         self._recount(earlier, period, [])
-        state.has_baseline, state.bad_times = (
-            True,
-            times if bad and not rule.compares_rows else None,
-        )
+        state.has_baseline = True
+        state.bad_times = times if bad and not rule.compares_rows else None
 
     def _read_in_parts(self, look: bool, size: int) -> Steps[None]:
         rule, state, arrivals = self._rule, self._state, self._arrivals
@@ -174,7 +173,7 @@ class Tracking:
         # Repeats within each piece do not show those between pieces.
         lists_new = found_new or (rule.compares_rows and len(answers) > 1)
         if lists_new:
-            yield from self._list(self._time.period(arrivals.new), whole=False)
+            yield from self._count_by_cell(self._time.period(arrivals.new), whole=False)
         if rule.compares_rows:
             return
         changes = [*arrivals.take_changes(), *recent]
@@ -205,14 +204,14 @@ class Tracking:
         arrivals, bad = self._arrivals, self._state.bad
         while period := arrivals.up_to(arrivals.after) if everything else self._changed(changes):
             width = bad.width
-            earlier, _ = yield from self._list(period, whole=False)
+            earlier, _ = yield from self._count_by_cell(period, whole=False)
             if everything or bad.width == width:  # else the period no longer fits the cells
                 self._recount(earlier, period, changes)
                 self._state.has_baseline |= everything
                 return
 
     def _replay(self) -> Steps[None]:
-        """No row is ever late or fixed, so the times of the bad ones do not matter."""
+        """In a backtest no row is late or fixed, so the times of the bad ones do not matter."""
         rule = self._rule
         answers = yield from self._arrivals.read_new(lambda p: [self._count(p)], look=False)
         for keys, values in (group for groups in answers for group in groups.items()):
@@ -226,7 +225,7 @@ class Tracking:
         return Question(by_segment(self._run, self._target, scan), aggregates)
 
     def _changed(self, changes: list[Change]) -> Period | None:
-        """The open cells and the changed ones. A part of a cell could not be compared."""
+        """The open and the changed cells. They are read whole, since each has only one count."""
         bad, arrivals = self._state.bad, self._arrivals
         starts = [cell.start for cell in bad.cells if cell.open]
         intervals = [bad.interval(start) for start in starts if start is not None]
@@ -242,7 +241,9 @@ class Tracking:
         every = [*merged(aligned, _MAX_INTERVALS), *(arrivals.undated.intervals * undated)]
         return Period(self._time, merged(every), undated) if every else None
 
-    def _list(self, period: Period, whole: bool) -> Steps[tuple[dict[Place, Found], float]]:
+    def _count_by_cell(
+        self, period: Period, whole: bool
+    ) -> Steps[tuple[dict[Place, Found], float]]:
         """Counts the period's bad rows by cell. Keeps the new ones, and returns the others."""
         rule, bad, arrivals = self._rule, self._state.bad, self._arrivals
         scan = rule.bad_rows(self._target, self._violation, period, whole)
@@ -282,7 +283,7 @@ class Tracking:
         keeps_verdict = not self._rule.why_always_read(self._target.warehouse.dialect)
 
         def is_new(start: int | None) -> bool:
-            """Else the rows were bad before the check began, or turned bad as time passed."""
+            """False for rows that were bad before the check began, or turned bad with time."""
             if start is None:
                 return None in gained or (keeps_verdict and state.has_baseline)
             if any(each and each.overlaps(bad.interval(start)) for each in gained):
@@ -296,11 +297,6 @@ class Tracking:
         bad = {*self._state.bad.open_rows(), *(segment for (segment, _), _ in self._new)}
         return bool(self._run.incidents.keys() - bad)
 
-    @property
-    def _is_stable(self) -> bool:
-        """Whether a row's verdict depends on nothing but the table's own rows."""
-        return self._rule.is_stable(self._target)
-
     def _verdict(self, segment: str | None, counts: Counts) -> Verdict:
         run, rule, bad = self._run, self._rule, self._state.bad
         if self._state.is_empty and not run.is_accepted(segment):
@@ -310,8 +306,8 @@ class Tracking:
         )
         if verdict.status is not Status.FAILED:
             if counts.open:
-                bad.let_be(segment)
-            note_lost_rows(run, segment, verdict, self._is_restarted)
+                bad.stop_counting(segment)
+            close_if_no_longer_checked(run, segment, verdict, self._is_restarted)
             return verdict
         failing = {part for cell in bad.open_cells(segment) for part in cell.parts}
         rule.name_parts(verdict, [name for name in self._violation.parts if name in failing])

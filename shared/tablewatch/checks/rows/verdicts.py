@@ -1,6 +1,5 @@
 """Words the verdict of a rule that follows its bad rows, and decides when its incident ends."""
 
-from datetime import timedelta
 from typing import NamedTuple
 
 from tablewatch.checks.engine.check import Verdict
@@ -9,7 +8,7 @@ from tablewatch.checks.rows.arrivals import Arrivals
 from tablewatch.checks.windows.window_check import rows_covered
 from tablewatch.model.findings import Ending, Status
 from tablewatch.model.incidents import LAPSES_AFTER
-from tablewatch.model.words import count, duration, moment
+from tablewatch.model.words import count, moment
 
 
 class Counts(NamedTuple):
@@ -20,20 +19,7 @@ class Counts(NamedTuple):
     added: int
     """Those that this run found."""
     accepted: int
-    """Those that were let be at its start."""
-
-
-def lingers(run: CheckRun, arrivals: Arrivals, segment: str | None, is_clean: bool) -> bool:
-    """Bad rows linger once clean rows have followed them. Until then, more may be coming."""
-    incident = run.incidents.get(segment)
-    if not (incident and is_clean and run.failure(segment)) or run.is_accepted(segment):
-        return False
-    return bool(incident.lingering_since or _rows(arrivals, segment))
-
-
-def has_lapsed(run: CheckRun, segment: str | None) -> bool:
-    since = run.incidents[segment].lingering_since
-    return since is not None and run.now - since >= LAPSES_AFTER
+    """Those that `tablewatch accept` has just taken out of the count."""
 
 
 def verdict_on(
@@ -45,10 +31,11 @@ def verdict_on(
     tolerated: int,
 ) -> Verdict:
     """`complaint` says what is wrong with such rows, after "3 of 100 rows"."""
-    rows, (still_open, added, accepted) = _rows(arrivals, segment), counts
+    still_open, added, accepted = counts
+    late = arrivals.late_rows if segment is None else 0
+    rows = arrivals.new_rows[segment] + late
     limit, since = f"(limit {tolerated:,})", moment(arrivals.since)
     found = f"{added:,} of {count(rows, 'row')}" if rows >= added else count(added, "row")
-    late = arrivals.late_rows if segment is None else 0
     how = "added" if rows >= added else "added or changed"
     latest = f"{found} {complaint} {limit}, {how} since {since}"
     progress = "" if run.unchanged else arrivals.catch_up.progress
@@ -62,12 +49,12 @@ def verdict_on(
         if added > tolerated:
             verdict.summary += f"; {still_open:,} in all" * (still_open > added)
         else:
-            verdict.lingering = lingers(run, arrivals, segment, is_clean=True)
+            verdict.lingering = _lingers(run, segment, rows)
             newer = "newer rows are clean" if verdict.lingering else f"no new rows since {since}"
             verdict.summary = f"still {remain} {limit}; {newer}"
-        if verdict.lingering and has_lapsed(run, segment):
+        if verdict.lingering and _has_lapsed(run, segment):
             verdict.status, verdict.ending, verdict.lingering = Status.PASSED, Ending.LAPSED, False
-            verdict.summary = f"still {remain} after {_days(LAPSES_AFTER)}; they no longer count"
+            verdict.summary = f"still {remain} after {LAPSES_AFTER.days} days; they no longer count"
     elif run.failure(segment):
         left = remain if still_open else f"no rows {complaint}"
         why = "few enough bad rows are left" if still_open else "its bad rows are fixed or gone"
@@ -85,7 +72,7 @@ def verdict_on(
     return verdict
 
 
-def note_lost_rows(
+def close_if_no_longer_checked(
     run: CheckRun, segment: str | None, verdict: Verdict, is_restarted: bool
 ) -> None:
     """After an edit to which rows a check sees, a pass does not show that any row was fixed."""
@@ -97,9 +84,13 @@ def note_lost_rows(
         verdict.summary = "its bad rows are no longer among those that it checks"
 
 
-def _rows(arrivals: Arrivals, segment: str | None) -> int:
-    return arrivals.new_rows[segment] + (arrivals.late_rows if segment is None else 0)
+def _lingers(run: CheckRun, segment: str | None, clean_rows: int) -> bool:
+    """Bad rows linger once clean rows have followed them. Until then, more may be coming."""
+    if not run.failure(segment) or run.is_accepted(segment):
+        return False
+    return bool(clean_rows or run.incidents[segment].lingering_since)
 
 
-def _days(span: timedelta) -> str:
-    return count(span.days, "day") if span.days else duration(span)
+def _has_lapsed(run: CheckRun, segment: str | None) -> bool:
+    since = run.incidents[segment].lingering_since
+    return since is not None and run.now - since >= LAPSES_AFTER

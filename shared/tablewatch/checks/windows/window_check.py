@@ -218,7 +218,7 @@ def _has_verdict(verdicts: Verdicts, segment: str | None) -> bool:
 def _accept(verdict: Verdict) -> None:
     verdict.ending = Ending.ACCEPTED
     if verdict.status is not Status.FAILED:
-        verdict.status, verdict.summary = Status.PASSED, "the earlier rows are let be"
+        verdict.status, verdict.summary = Status.PASSED, "the earlier rows no longer count"
 
 
 def _period(

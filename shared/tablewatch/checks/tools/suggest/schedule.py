@@ -11,7 +11,6 @@ from tablewatch.checks.tools.suggest.profile import Profile
 
 _MARGIN = HOUR
 """Due times move a little, and a run before one would not notice that its load is missing."""
-_HOURS_OF_A_FEED = 6
 _ONE_NIGHT = 8 * HOUR
 
 
@@ -33,7 +32,7 @@ class Schedule:
         self._costs_to_look |= target.warehouse.sleeps or not target.version.token
         minutes = [hour.newest // MINUTE for hour in hours]
         habit = find_habit(minutes, _never) if profile.shows_arrival else None
-        is_daily = habit and habit.hours < _HOURS_OF_A_FEED
+        is_daily = habit and not habit.is_feed
         if is_daily and (due := next_due(minutes, minutes[-1], _never, len(minutes))):
             self._due_times.add(due % DAY)
         elif hours:
