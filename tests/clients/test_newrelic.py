@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from tablewatch.clients.newrelic import Account, batches, flat
+from tablewatch.clients.newrelic import Account, as_json, batches, flat
 from tablewatch.credentials import Secret
 from tablewatch.model.errors import Failure
 from tests.standins.newrelic import ACCOUNT, LICENSE_KEY, QUERY_KEY, NewRelic
@@ -20,7 +20,7 @@ def newrelic():
 
 def send(newrelic, events, secret=LICENSE_KEY):
     account = Account(ACCOUNT, "us", newrelic.url, Secret("nr", lambda *_: secret))
-    for batch in batches(map(flat, events)):
+    for batch in batches(as_json(flat(event)) for event in events):
         account.post(batch)
     assert newrelic.dropped == []
     return account

@@ -26,7 +26,8 @@ from tablewatch.credentials.values import SecretValue, Token
 from tablewatch.model.errors import Failure
 
 Region = Literal["us", "eu", "jp"]
-Event = dict[str, str | int | float]
+Value = str | int | float
+Event = dict[str, Value]
 
 MAX_ATTRIBUTES = 254
 MAX_TEXT_BYTES = 4096
@@ -47,21 +48,26 @@ _NRQL = """query($id: Int!, $nrql: Nrql!) {
 
 
 def flat(attributes: Mapping[str, object]) -> Event:
-    """Names and values as New Relic accepts them."""
-    return {_name(name): value for name, value in flat_values(attributes).items()}
+    """Names and values as New Relic accepts them. An attribute with no value is left out."""
+    values = ((name, flat_value(value)) for name, value in attributes.items())
+    return {_name(name): value for name, value in values if value is not None}
 
 
-def flat_values(attributes: Mapping[str, object]) -> Event:
-    """Numbers and text within the limits. An attribute with no value is left out."""
-    event: Event = {}
-    for name, value in attributes.items():
-        if value is None:
-            continue
-        if type(value) is not str or len(value) > MAX_TEXT_BYTES or not value.isascii():
-            event[name] = _value(value)
-        elif value:
-            event[name] = value
-    return event
+def flat_value(value: object) -> Value | None:
+    """A number, or text within the limit. Empty text is no value."""
+    if value is None:
+        return None
+    if isinstance(value, str):
+        if value.isascii():
+            return value[:MAX_TEXT_BYTES] or None
+        return value.encode(errors="replace")[:MAX_TEXT_BYTES].decode(errors="ignore")
+    if isinstance(value, float) and math.isfinite(value):
+        return value
+    if isinstance(value, _AS_JSON):
+        return _encode(value)[:MAX_TEXT_BYTES].decode(errors="ignore")
+    if isinstance(value, int) and abs(value) < 2**63:
+        return value
+    return flat_value(value.isoformat() if isinstance(value, date) else str(value))
 
 
 @lru_cache(4096)
@@ -69,46 +75,34 @@ def _name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_:./]", "_", name)[:255] or "_"
 
 
-def _value(value: object) -> str | int | float:
-    if isinstance(value, float) and math.isfinite(value):
-        return value
-    if isinstance(value, str):
-        return value.encode(errors="replace")[:MAX_TEXT_BYTES].decode(errors="ignore")
-    if isinstance(value, _AS_JSON):
-        return _encode(value)[:MAX_TEXT_BYTES].decode(errors="ignore")
-    if isinstance(value, int) and abs(value) < 2**63:
-        return value
-    return _value(value.isoformat() if isinstance(value, date) else str(value))
-
-
 class Batch(NamedTuple):
     events: int
     body: bytes
 
 
-def batches(events: Iterable[Event]) -> Iterator[Batch]:
-    """Events that are already `flat`, in order, in bodies that fit even before compression."""
-    encoded: list[bytes] = []
-    size, now = 1, time.time()
-    for event in events:
-        text = msgspec.json.encode(_storable(event, now))
-        if encoded and size + len(text) + 1 > MAX_BODY_BYTES:
-            yield _batch(encoded)
-            encoded, size = [], 1
-        encoded.append(text)
+def batches(events: Iterable[bytes]) -> Iterator[Batch]:
+    """Events as JSON, in order, in bodies that fit even before compression."""
+    body: list[bytes] = []
+    size = 1
+    for text in events:
+        if body and size + len(text) + 1 > MAX_BODY_BYTES:
+            yield _batch(body)
+            body, size = [], 1
+        body.append(text)
         size += len(text) + 1
-    if encoded:
-        yield _batch(encoded)
+    if body:
+        yield _batch(body)
 
 
-def _storable(event: Event, now: float) -> Event:
-    """Without a timestamp that is too far off, an event is stored at its time of arrival."""
+def as_json(event: Event) -> bytes:
+    """A `flat` event. If its timestamp is too far off, it is stored at its time of arrival."""
+    now = time.time()
     stamp = event.get("timestamp", now)
     if isinstance(stamp, str) or min(abs(stamp - now), abs(stamp / 1000 - now)) > _MAX_AGE_SECONDS:
         event = {name: value for name, value in event.items() if name != "timestamp"}
     if len(event) > MAX_ATTRIBUTES:
         event = dict(islice(({"eventType": event["eventType"]} | event).items(), MAX_ATTRIBUTES))
-    return event
+    return _encode(event)
 
 
 def _batch(encoded: list[bytes]) -> Batch:

@@ -120,6 +120,7 @@ class Result(Struct, gc=False):
 
     unique_id: str | None = None
     status: Any = None
+    """In lower case."""
     execution_time: float | None = None
     message: Any = None
     error: Any = None
@@ -131,6 +132,7 @@ class Result(Struct, gc=False):
     max_loaded_at_time_ago_in_s: float | None = None
 
     def __post_init__(self) -> None:
+        self.status = None if self.status is None else str(self.status).lower()
         if self.status in ("pass", "success"):
             self.compiled_code = None
         if isinstance(self.failures, str | float):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from tablewatch.dbt.runs import DbtRun, status_of
+from tablewatch.dbt.runs import DbtRun
 from tablewatch.model.errors import Failure, as_failure
 from tablewatch.model.log import UnitId, Usage
 from tablewatch.model.units import Run
@@ -46,7 +46,7 @@ class FailedRowReader:
         """By test. Nothing that goes wrong here stops the run from being collected."""
         queries = {}
         for id, result in run.results.items():
-            if status_of(result) in ("fail", "warn") and run.project.kind(id) == "test":
+            if result.status in ("fail", "warn") and run.project.kind(id) == "test":
                 node, alert_config = run.project.node(id), run.project.alert_config(id)
                 if alert_config.wants_rows and alert_config.row_limit:
                     sql = result.compiled_code or node.compiled_code or node.compiled_sql

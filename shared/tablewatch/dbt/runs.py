@@ -108,7 +108,7 @@ class DbtRun:
             for step in self.steps
             if not step.command.only_compiles
             for result in step.results
-            if status_of(result) in _WRITING
+            if result.status in _WRITING
         )
         tables = (self.project.relation(id) for id in ids if id.startswith(_BUILT_KINDS))
         return sorted(set(filter(None, tables)))
@@ -121,17 +121,13 @@ class DbtRun:
         return href if (href := self.text("run_href")).startswith(("https://", "http://")) else None
 
 
-def status_of(result: Result) -> str:
-    return str(result.status).lower()
-
-
 def passed(result: Result) -> bool:
-    return status_of(result) in _PASSING
+    return result.status in _PASSING
 
 
 def severity(result: Result) -> Severity | None:
     """None for a pass, and for a status that is no verdict or that is not known."""
-    return _SEVERITIES.get(status_of(result))
+    return _SEVERITIES.get(result.status)
 
 
 def any_critical(results: Iterable[Result]) -> bool:

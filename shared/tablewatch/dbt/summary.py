@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from tablewatch.dbt.project import label
-from tablewatch.dbt.runs import DbtRun, severity, status_of
+from tablewatch.dbt.runs import DbtRun, severity
 
 _FACT = "dbt_run"
 _MAX_FAILED = 50
@@ -58,8 +58,8 @@ def summarize(run: DbtRun) -> RunSummary:
         status=run.status.name.lower(),
         link=run.link,
         seconds=None if seconds is None else float(seconds),
-        counts=dict(Counter(map(status_of, run.results.values()))),
-        failed=[(label(id), status_of(run.results[id])) for _, id in failed[:_MAX_FAILED]],
+        counts=dict(Counter(result.status or "none" for _, result in results)),
+        failed=[(label(id), run.results[id].status) for _, id in failed[:_MAX_FAILED]],
         slowest=[(label(id), round(time, 2)) for time, id in nlargest(_SLOWEST, timed)],
         cause=run.breakdown.error_class if run.breakdown else None,
     )

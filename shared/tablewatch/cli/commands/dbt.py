@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import click
+from msgspec import Raw
 
 from tablewatch import wiring
 from tablewatch.cli import FAILING, note
@@ -89,7 +90,8 @@ def run_collector(
     if options.as_json:
         unit.on_events = events.append
     options.if_changed = True
-    each_event = chain.from_iterable(events)  # it is read only when the session ends
+    # It is read only when the session ends.
+    each_event = chain.from_iterable(map(Raw, each.whole(each.own)) for each in events)
     session = Session(options, show, dbt_events=each_event, dbt_runs=runs, started=started)
     session.run([unit])
     for warning in warnings:

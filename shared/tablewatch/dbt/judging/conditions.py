@@ -79,8 +79,8 @@ def covers(passed: str, failed: str) -> bool:
     return passed in ("", failed) or (passed, failed) == (SAMPLE, EMPTY)
 
 
-def conditions_of(result: Result, command: Command, project: Project) -> Conditions:
-    node, restriction = project.node(result.unique_id or ""), command.restriction
+def conditions_of(node: Node, result: Result, command: Command, project: Project) -> Conditions:
+    restriction = command.restriction
     if node.resource_type == "unit_test" and restriction in (EMPTY, SAMPLE):
         return ORDINARY  # it reads only its fixtures
     if command.defer and not restriction and _tested_elsewhere(node, project):

@@ -12,7 +12,7 @@ from tablewatch.dbt.failed_rows import Sample
 from tablewatch.dbt.judging.conditions import batches
 from tablewatch.dbt.judging.jobs import JOB
 from tablewatch.dbt.project import TESTS, label
-from tablewatch.dbt.runs import Breakdown, DbtRun, any_critical, error_text, severity, status_of
+from tablewatch.dbt.runs import Breakdown, DbtRun, any_critical, error_text, severity
 from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Finding, Key, Owner, Severity, Status
 from tablewatch.model.words import count, duration, moment
@@ -49,7 +49,7 @@ def node_failures(
             summary += f"; {count(skipped[id], 'node')} skipped because of it"
         error = error_text(result)
         # A test that found rows has only their number to tell, which the summary gives.
-        counted = kind == "test" and status_of(result) != "error"
+        counted = kind == "test" and result.status != "error"
         if error and not counted and (cause := error_class(error, project.source_text(id))):
             summary += f"; cause: {cause}"
         mentions = re.split(r"\s*[,;]\s*|\s+(?=[@<])", alert_config.mentions or "")
@@ -115,7 +115,7 @@ def _cut(text: str) -> str:
 
 
 def _summary(run: DbtRun, id: str, result: Result) -> str:
-    kind, status = run.project.kind(id), status_of(result)
+    kind, status = run.project.kind(id), result.status
     if kind == "source":
         if status == "runtime error" or (age := result.max_loaded_at_time_ago_in_s) is None:
             return "the source's freshness could not be checked"
@@ -138,7 +138,7 @@ def _skipped_after(run: DbtRun, failed: list[str]) -> dict[str, int]:
     if not failed:
         return {}
     nodes = run.project.nodes
-    skipped = [id for id, result in run.results.items() if status_of(result) == "skipped"]
+    skipped = [id for id, result in run.results.items() if result.status == "skipped"]
     # Sets of nodes are the bits of integers: thousands of failures can share thousands of skips.
     bits = {id: 1 << n for n, id in enumerate(skipped) if id in nodes and not nodes[id].ephemeral}
     children = defaultdict(list)

@@ -1,7 +1,6 @@
 """What one run says of its nodes and its job, in a form far smaller than its artifacts."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from msgspec import Struct
 
 from tablewatch.dbt.judging.conditions import Conditions, conditions_of, replaces_rows
 from tablewatch.dbt.judging.jobs import JobVerdict
@@ -9,7 +8,7 @@ from tablewatch.dbt.runs import DbtRun, passed, severity
 from tablewatch.model.findings import Finding
 
 
-class NodeVerdict(NamedTuple):
+class NodeVerdict(Struct, gc=False):
     id: str
     time: float
     failed: bool
@@ -19,8 +18,7 @@ class NodeVerdict(NamedTuple):
     replaces_rows: bool
 
 
-@dataclass(frozen=True, kw_only=True)
-class Verdicts:
+class Verdicts(Struct, frozen=True, kw_only=True):
     """Times are seconds since 1970."""
 
     scope: str
@@ -44,10 +42,10 @@ def verdicts_of(run: DbtRun, failures: dict[str, Finding], job_failure: Finding)
         for result in step.results:
             id, ok = result.unique_id or "", passed(result)
             if ok or (id in failures and severity(result)):
-                conditions = conditions_of(result, step.command, project)
+                node = project.node(id)
+                conditions = conditions_of(node, result, step.command, project)
                 if run.other_schema:
                     conditions = conditions._replace(restriction=f"schema {run.other_schema}")
-                node = project.node(id)
                 replaces = replaces_rows(node, result, conditions)
                 reads = [] if node.resource_type == "unit_test" else project.nodes_read(node)
                 nodes.append(NodeVerdict(id, time, not ok, conditions, reads, replaces))

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from tablewatch.clients.newrelic import Account, Event, Region, batches, flat
+from tablewatch.clients.newrelic import Account, Event, Region, as_json, batches, flat
 from tablewatch.config.fields import Link
 from tablewatch.credentials import Secret
 from tablewatch.notify.channel import Channel
@@ -23,7 +23,7 @@ class NewRelic(Channel):
         account = self._account(secret)
         unsent = {step: event for step, event in _events(message) if step not in message.done}
         steps = iter(unsent)
-        for batch in batches(unsent.values()):
+        for batch in batches(map(as_json, unsent.values())):
             account.post(batch)
             message.done.update(next(steps) for _ in range(batch.events))
 
