@@ -13,7 +13,7 @@ from datetime import timedelta
 from enum import Enum
 from pathlib import Path
 from types import NoneType
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import yaml
 from msgspec import Struct
@@ -188,30 +188,37 @@ class _Builder:
     def _at(self, event: yaml.Event) -> Node:
         return Node(None, self._source, event.start_mark.line + 1 if event.start_mark else 1)
 
-    def _node(self, event: yaml.Event, depth: int) -> Node:
-        node, values, characters = self._at(event), self._values, self._characters
-        outer_deepest, self._deepest = self._deepest, depth
+    def _node(self, event: Any, depth: int) -> Node:
+        node = self._at(event)
         self._values += 1
-        self._require_limits(node)
-        if (tag := getattr(event, "tag", None)) and not tag.startswith(_STANDARD_TAGS):
-            raise node.error(f"`{tag[:60]}` is read as a tag; put quotes around the value")
-        if isinstance(event, yaml.ScalarEvent):
+        self._deepest = depth if depth > self._deepest else self._deepest
+        if depth > MAX_DEPTH or self._values > MAX_VALUES:
+            self._require_limits(node)
+        if not event.anchor:
+            self._fill(node, event, depth)
+        elif type(event) is yaml.AliasEvent:
+            self._expand(event.anchor, node, depth)
+        else:
+            values, characters, deepest = self._values - 1, self._characters, self._deepest
+            self._deepest = depth
+            self._fill(node, event, depth)
+            added = self._values - values, self._characters - characters, self._deepest - depth
+            self._anchors[event.anchor] = _Anchored(node, *added)
+            self._deepest = max(self._deepest, deepest)
+        return node
+
+    def _fill(self, node: Node, event: Any, depth: int) -> None:
+        if event.tag and not event.tag.startswith(_STANDARD_TAGS):
+            raise node.error(f"`{event.tag[:60]}` is read as a tag; put quotes around the value")
+        if type(event) is yaml.ScalarEvent:
             node.value = event.value if event.style else self._unquoted(event, node)
             self._characters += len(event.value)
-        elif isinstance(event, yaml.SequenceStartEvent):
-            node.value = []
-            while not isinstance(item := self._next(), yaml.SequenceEndEvent):
-                node.value.append(self._node(item, depth + 1))
-        elif isinstance(event, yaml.MappingStartEvent):
+        elif type(event) is yaml.MappingStartEvent:
             node.value = self._mapping(depth)
-        anchor = getattr(event, "anchor", None)
-        if isinstance(event, yaml.AliasEvent):
-            self._expand(str(anchor), node)
-        elif anchor:
-            added = self._values - values, self._characters - characters, self._deepest - depth
-            self._anchors[anchor] = _Anchored(node, *added)
-        self._deepest = max(self._deepest, outer_deepest)
-        return node
+        else:
+            node.value = []
+            while type(item := self._next()) is not yaml.SequenceEndEvent:
+                node.value.append(self._node(item, depth + 1))
 
     def _unquoted(self, event: yaml.ScalarEvent, node: Node) -> str | None:
         if self._is_foreign:
@@ -223,13 +230,13 @@ class _Builder:
             raise node.error(f"`{word[1]}` is read as a comment; put quotes around it")
         return None if event.value in _NULLS else event.value
 
-    def _expand(self, anchor: str, alias: Node) -> None:
+    def _expand(self, anchor: str, alias: Node, depth: int) -> None:
         if not (original := self._anchors.get(anchor)):
             raise alias.error(f"no anchor `{anchor}`; put quotes around a name starting with *")
         alias.value = original.node.value
         self._values += original.values
         self._characters += original.characters
-        self._deepest += original.levels
+        self._deepest = max(self._deepest, depth + original.levels)
         self._require_limits(alias)
 
     def _require_limits(self, node: Node) -> None:
@@ -242,13 +249,13 @@ class _Builder:
 
     def _mapping(self, depth: int) -> dict[str, Node]:
         entries: dict[str, Node] = {}
-        while not isinstance(event := self._next(), yaml.MappingEndEvent):
+        while type(event := self._next()) is not yaml.MappingEndEvent:
             key = self._node(event, depth + 1)
-            if not isinstance(key.value, str):
+            if not isinstance(name := key.value, str):
                 raise key.error("a key must be text; put quotes around one that holds { or [")
-            if key.value in entries:
-                raise key.error(f"`{key.value}` is repeated from line {entries[key.value].line}")
-            entries[key.value] = key.holding(self._node(self._next(), depth + 1).value)
+            if name in entries:
+                raise key.error(f"`{name}` is repeated from line {entries[name].line}")
+            entries[name] = Node(self._node(self._next(), depth + 1).value, key.source, key.line)
         if not (merge := entries.pop("<<", None)):
             return entries
         bases = merge.value if isinstance(merge.value, list) else [merge]
