@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
 from math import inf
+from operator import itemgetter
 from pathlib import Path
 from threading import Lock
 from time import monotonic
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from tablewatch.warehouses.duckdb.file import Cursor, File
 
 _BATCH_ROWS = 10_000
+_size, _has_no_collation = itemgetter(5), itemgetter(6)
+"""Of a row of `DuckDB._columns`. A view has no size."""
 
 T = TypeVar("T")
 
@@ -61,17 +64,19 @@ class DuckDB(Warehouse[DuckDBOptions]):
         token, known = self._file_version(), self.known_columns
         name = f"{self._path} {schema}"  # the tables' SQL holds the file's name
         seen_at, rows = msgspec.json.decode(known.earlier.get(name, "[null, []]"))
-        if not token or token != seen_at:
+        if token and token == seen_at:
+            known.latest[name] = known.earlier[name]
+        else:
             rows = self._columns(schema)
-        if token and all(row[5] is not None for row in rows):  # a view is read in any case
-            known.latest[name] = msgspec.json.encode((token, rows)).decode()
+            if token and all(_size(row) is not None for row in rows):  # a view is read in any case
+                known.latest[name] = msgspec.json.encode((token, rows)).decode()
 
         def version(row: Row) -> Version:
-            if row[5] is None:
+            if _size(row) is None:
                 return Version(why_unknown="it is a view, which may read files")
-            return Version(token, proof=token, rows=row[5], is_shared=True)
+            return Version(token, proof=token, rows=_size(row), is_shared=True)
 
-        return self.dialect.tables(rows, version, can_be_in_union=lambda row: bool(row[6]))
+        return self.dialect.tables(rows, version, can_be_in_union=_has_no_collation)
 
     def _columns(self, schema: str | None) -> list[Row]:
         only = f"AND lower(schema_name) = lower({self.dialect.literal(schema)})" if schema else ""
@@ -93,13 +98,14 @@ class DuckDB(Warehouse[DuckDBOptions]):
     def write(self, sql: str) -> list[Row]:
         import duckdb
 
-        from tablewatch.warehouses.duckdb.file import connect
+        from tablewatch.warehouses.duckdb.opening import connect
 
         self.close()  # a process cannot have a file open for reading and for writing
         self._shared_file().close_if_unused()
         if not Path(self._path).exists():
             raise Failure(f"connection `{self.name}` cannot open {self._path}: it does not exist")
-        with self._opened(partial(connect, self._path, read_only=False)) as database:
+        database, _ = self._opened(partial(connect, self._path, read_only=False))
+        with database:
             try:
                 return list(database.execute(sql).fetchall())
             except duckdb.Error as error:

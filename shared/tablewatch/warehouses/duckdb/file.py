@@ -7,90 +7,26 @@ if the file has not changed since, and after a change the file is opened again.
 This module imports the driver, so it is itself imported only to connect.
 """
 
-import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Condition, Event, Thread, current_thread, main_thread
+from threading import Condition, Event, Thread
 from typing import NamedTuple, TypeVar
 
 import duckdb
 from duckdb import DuckDBPyConnection as Connection
 
 from tablewatch.warehouses.dialects.duckdb import DuckDBDialect
-
-# DuckDB keeps every block that it has read until it reaches its limit, so the limit starts low.
-# The first statement that needs more lifts it.
-_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
-    "autoinstall_known_extensions": False,
-    "TimeZone": "UTC",
-    "memory_limit": "192MB",
-    "temp_directory": "",
-}
+from tablewatch.warehouses.duckdb.opening import connect, file_version, give_up_lock
+from tablewatch.warehouses.duckdb.signals import heeding_signals
 
 T = TypeVar("T")
 
 
 class FileChanged(Exception):
     """The file was written after it was opened, so what was read may be wrong."""
-
-
-def connect(path: str, read_only: bool) -> Connection:
-    return _connect(path, read_only)[0]
-
-
-def _connect(path: str, read_only: bool) -> tuple[Connection, bool]:
-    """Also says whether the program that uses us as a library had the file open already.
-
-    DuckDB then accepts only the settings that it was opened with, so the usual ones are tried.
-    """
-    try:
-        return duckdb.connect(path, read_only=read_only, config=_SETTINGS), False
-    except duckdb.ConnectionException as refusal:
-        if "different configuration" in str(refusal):
-            for mode in (False, True):
-                with suppress(duckdb.ConnectionException):
-                    return duckdb.connect(path, read_only=mode), True
-        raise
-
-
-def give_up_lock(path: str) -> None:
-    """Closing any descriptor of a file drops all of the process's POSIX locks on it."""
-    with suppress(OSError):
-        os.close(os.open(path, os.O_RDONLY))
-
-
-def file_version(path: str) -> tuple[int, int, int] | None:
-    try:
-        status = Path(path).stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-def _heeding_signals(driver: Connection, action: Callable[[], T]) -> T:
-    """Only the main thread acts on Ctrl-C and SIGTERM, and not while it runs DuckDB's code."""
-    if current_thread() is not main_thread():
-        return action()
-    outcome = Future[T]()
-
-    def run() -> None:
-        if outcome.set_running_or_notify_cancel():
-            try:
-                outcome.set_result(action())
-            except BaseException as error:
-                outcome.set_exception(error)
-
-    try:
-        Thread(target=run).start()
-        return outcome.result()
-    finally:
-        outcome.cancel()
-        while not outcome.done():  # an interruption is lost if it comes before the statement
-            driver.interrupt()
-            wait([outcome], timeout=0.05)
 
 
 class Cursor(NamedTuple):
@@ -126,7 +62,10 @@ class File:
         finally:
             with self._idle:
                 self._users -= 1
-            self.close_if_unused(may_be_later=True)
+            if self._background:
+                self._background.submit(self.close_if_unused)
+            else:
+                self.close_if_unused()
 
     @contextmanager
     def opened_in_background(self) -> Iterator[None]:
@@ -135,30 +74,26 @@ class File:
         If it cannot be opened, that user tries again and gets the error.
         """
 
+        is_opening = Event()
+
         def open_now() -> None:
             with self._idle:
+                is_opening.set()
                 self._database = self._database or self._open()
 
         with ThreadPoolExecutor(1) as self._background:
             self._background.submit(open_now)
             try:
+                is_opening.wait()  # so that it cannot be opened after it was last closed
                 yield
             finally:
-                self.close_if_unused()
+                self._background.submit(self.close_if_unused)
                 self._background = None
 
-    def close_if_unused(self, may_be_later: bool = False) -> None:
-        def close() -> None:
-            with self._idle:
-                if not self._users:
-                    self._close()
-
-        if not self._background:
-            close()
-        elif may_be_later:
-            self._background.submit(close)
-        else:
-            self._background.submit(close).result()
+    def close_if_unused(self) -> None:
+        with self._idle:
+            if not self._users:
+                self._close()
 
     def cursor(self) -> Cursor:
         with self._idle:
@@ -178,7 +113,7 @@ class File:
             self._require_unchanged(cursor)
             self._calls[cursor.driver] = stop
         try:
-            result = _heeding_signals(cursor.driver, action)
+            result = heeding_signals(cursor.driver, action)
         except duckdb.Error:
             self._require_unchanged(cursor)
             raise
@@ -206,7 +141,7 @@ class File:
         return database
 
     def _connect(self) -> Connection:
-        database, self._is_borrowed = _connect(self._path, read_only=True)
+        database, self._is_borrowed = connect(self._path, read_only=True)
         self._resources.enter_context(database)
         self._version, self._has_memory_limit = self._current_version(), not self._is_borrowed
         if not self._is_borrowed:

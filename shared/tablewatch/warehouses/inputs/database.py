@@ -13,7 +13,9 @@ import duckdb
 from duckdb import DuckDBPyConnection as Connection
 
 from tablewatch.model.errors import BadInput, Failure
-from tablewatch.warehouses.duckdb.file import File, file_version, give_up_lock
+from tablewatch.warehouses.duckdb.file import File
+from tablewatch.warehouses.duckdb.opening import file_version, give_up_lock
+from tablewatch.warehouses.duckdb.signals import heeding_signals
 from tablewatch.warehouses.inputs.files import Files
 from tablewatch.warehouses.inputs.loading import COPIES, Loaded, is_frame, load_files, load_frame
 from tablewatch.warehouses.inputs.sql import SQL
@@ -79,10 +81,7 @@ class InputDatabase(File):
         database = self._resources.enter_context(duckdb.connect(config=settings))
         self._has_memory_limit, self._filling = False, database
         try:
-            self._fill(database)
-        except RuntimeError as error:  # what the driver makes of Ctrl-C in the main thread
-            database.interrupt()
-            raise KeyboardInterrupt if str(error) == "Query interrupted" else error from None
+            heeding_signals(database, lambda: self._fill(database))
         finally:
             self._filling = None
         return database
