@@ -245,3 +245,9 @@ def test_a_restless_null_rate_still_has_a_ceiling(laptop):
     )
     laptop.write("suite.yml", suite("anomaly: {metric: null_pct, column: amount}", "1d", 1440))
     assert [run(day).kinds for day in (0, 1)] == [[], ["failure"]]
+
+
+def test_rows_without_values_are_not_called_no_rows(laptop, orders):
+    laptop.sql("UPDATE silver.orders SET amount = NULL")
+    result = orders("anomaly: {metric: avg, column: amount}").result("anomaly")
+    assert result["details"]["summary"] == "`amount` is always null in the last 30m"

@@ -231,3 +231,20 @@ class TestALargeTable:
         orders.load(2 * DAY + 5, id=9)
         orders.load(2 * DAY + 6, id=9)
         assert orders.run(2 * DAY + 15).kinds == ["failure"]
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "sql: {query: 'SELECT * FROM {rows} AS r WHERE amount < 0', whole_table: true}",
+        f"threshold: {{metric: bad_rows, rules: [{RANGE}], max: 0}}",
+        "threshold: {metric: distinct_count, column: amount, max: 1}",
+    ],
+)
+def test_a_count_of_faults_needs_rows_to_recover(laptop, orders, check):
+    orders.load(-1, amount=-1)
+    assert orders.start(check).kinds == ["failure"]
+    laptop.sql("DELETE FROM silver.orders")
+    assert orders.run(60).kinds == []
+    orders.load(65)
+    assert orders.run(70).kinds == ["resolved"]

@@ -106,6 +106,8 @@ class Anomaly(WindowCheck):
             return Verdict(Status.SKIPPED, "its history is read in a later run", value)
         if value is None:
             histories.learn(history, run.now, rows, value)
+            if rows:
+                return Verdict(Status.SKIPPED, f"`{self.column}` is always null {window.scope}")
             return no_rows(window.scope, None)
         found = f"{statistic} is {figure(value)} {window.scope}"
         if not (expected := self._expected(history, histories.middle(run.now), value)):

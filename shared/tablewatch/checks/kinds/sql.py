@@ -69,6 +69,11 @@ class Query(Counting):
                 window.values.update(answer[()])
             if window.values["bad"] and not window.values["rows"]:
                 del window.values["rows"]  # a query may object to an empty window
+        elif "{rows}" in self.query and run.failure(None) and not window.values["bad"]:
+            # A table that is being reloaded has not been fixed.
+            (answer,) = yield from ask(Question(run.target.all_rows, {"rows": ROWS}))
+            if not answer[()]["rows"]:
+                window.values["rows"] = 0
         verdicts: Verdicts = {None: self.judge_levels(window)}
         for _, verdict in failures(verdicts):
             yield from self.explain(run, None, verdict, rows, is_new=True)

@@ -169,12 +169,21 @@ class Threshold(WindowCheck):
             return Verdict(Status.SKIPPED, f"{what} has no value{scope}")
         bounds = self._bounds
         holds, limit = bounds.holds(value), bounds.nearest(value)
+        if holds and self._proves_nothing(window):
+            return no_rows(window.scope, limit)
         found = f"{what} is {figure(value, limit)}{scope} (expected {bounds})"
         verdict = Verdict(passed(holds), found, float(value), limit, bounds.for_a_chart)
         if self.metric not in _NO_ROW_VALUES:  # people are told the value, but not SNS or logs
             verdict.summary = f"{what} {'is' if holds else 'must be'} {bounds}{scope}"
             verdict.notes = (found,)
         return verdict
+
+    def _proves_nothing(self, window: Window) -> bool:
+        """Whether it would recover only for lack of rows. Under `where`, that can be the fix."""
+        run = window.run
+        if self.metric not in ("bad_rows", "distinct_count") or window.values["all"] or self.where:
+            return False
+        return run.target.settings.skip_empty and bool(run.failure(window.segment))
 
     @cached_property
     def _bounds(self) -> ExactBounds:
