@@ -1,5 +1,7 @@
 import gc
 import os
+import sqlite3
+from contextlib import suppress
 
 import pytest
 
@@ -18,6 +20,26 @@ os.environ.update(
 gc.set_threshold(100_000)  # as the command line does, since searching for cycles seldom pays
 
 pytest.register_assert_rewrite("tests.support")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the modules and the tests last for the whole run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_disk():
+    """That only matters in a power cut, which no test has."""
+
+    def connect(*arguments, connect=sqlite3.connect, **named):
+        db = connect(*arguments, **named)
+        with suppress(sqlite3.Error):  # a damaged or locked file is for its caller to find
+            db.execute("PRAGMA synchronous = OFF")
+        return db
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda descriptor: None)
+        patch.setattr(sqlite3, "connect", connect)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ from functools import cache
 
 import botocore.session
 from moto import mock_aws
+from moto.s3 import models, urls
 
 from tablewatch import aws
 from tablewatch.pipeline.sns import SnsTopic
@@ -13,6 +14,7 @@ from tablewatch.store.aws import AwsStore
 
 # Each test has its own session, which would read every service's description from disk again.
 botocore.session.create_loader = cache(botocore.session.create_loader)
+models.S3Backend._url_module = urls  # moto would import it again for every request
 
 
 def new_queue(name):

@@ -1,6 +1,7 @@
 """Commits, queues and dispatch, with a unit that reports whatever it is told to."""
 
 from datetime import timedelta
+from time import sleep
 
 import pytest
 
@@ -232,6 +233,7 @@ def test_a_rebuilt_record_takes_the_later_of_two_attempts(journal, pipeline, uni
     with pytest.raises(Failure):
         pipeline.run(unit, NOW + STEP)
     monkeypatch.undo()
+    sleep(0.002)  # attempts are ordered by the millisecond in which they began
     monkeypatch.setattr(journal, "sweep", lambda commit: None)
     pipeline.run(unit, NOW)
     ((name, record),) = journal.store.scan("commit").items()
