@@ -268,6 +268,14 @@ def test_an_earlier_steps_failure_does_not_hide_the_one_that_ended_the_job(dbt, 
     assert "1 source and 1 job failing" in dbt.collect(10).messages[0]["title"]
 
 
+@pytest.mark.parametrize("flag", ["--log-level debug", "--log-format=debug", "--debug"])
+def test_a_flag_before_the_command_does_not_hide_its_results(dbt, cloud, flag):
+    stale = {"results": [{"unique_id": "source.shop.landing.orders", "status": "warn"}]}
+    step = Step(f"Invoke dbt with `dbt {flag} source freshness`", {"sources.json": stale})
+    cloud.finish(at(1), step, healthy())
+    assert dbt.collect(10).kinds == ["failure"]
+
+
 def test_a_later_step_neither_skips_away_a_verdict_nor_repeats_a_stale_file(dbt, cloud):
     first = build({ORDERS: "success", UNIQUE: "warn"})
     cloud.finish(
