@@ -7,6 +7,7 @@ from tests.standins.dbt_cloud import build
 from tests.support import tablewatch
 
 DAY = 1440
+SOURCE = "source.shop.landing.orders"
 
 
 def reads(*parents):
@@ -49,6 +50,78 @@ def test_a_node_that_leaves_the_manifest_closes_as_removed(dbt):
     assert "no longer monitored" in dbt.built(1, {ORDERS: "success"}).messages[0]["title"]
 
 
+def with_sections(minutes, statuses, **sections):
+    """A run whose manifest lists these nodes outside `nodes`, as dbt's does."""
+    run = build(statuses, finished=at(minutes))
+    run["manifest.json"] |= {"nodes": {ORDERS: {}}, **sections}
+    return run
+
+
+@pytest.mark.parametrize(
+    ("section", "id"),
+    [
+        ("macros", "macro.shop.grant"),
+        ("functions", "function.shop.cents"),
+        ("saved_queries", "saved_query.shop.weekly"),
+        ("exposures", "exposure.shop.board"),
+    ],
+)
+def test_a_failure_of_any_kind_of_node_outlasts_a_run_that_does_not_select_it(dbt, section, id):
+    listed = {section: {id: {}}}
+    assert dbt.ingest(with_sections(0, {id: "error"}, **listed)).kinds == ["failure"]
+    assert dbt.ingest(with_sections(1, {ORDERS: "success"}, **listed)).messages == []
+    (message,) = dbt.ingest(with_sections(2, {ORDERS: "success"})).messages
+    assert "no longer monitored" in message["title"]
+
+
+@pytest.mark.parametrize("freshness", [None, {"error_after": {"count": None, "period": None}}])
+def test_a_stale_source_closes_as_removed_once_it_has_no_freshness_limit(dbt, freshness):
+    limited = {SOURCE: {"freshness": {"error_after": {"count": 1, "period": "day"}}}}
+    assert dbt.ingest(with_sections(0, {SOURCE: "error"}, sources=limited)).kinds == ["failure"]
+    assert dbt.ingest(with_sections(1, {ORDERS: "success"}, sources=limited)).messages == []
+    run = with_sections(2, {ORDERS: "success"}, sources={SOURCE: {"freshness": freshness}})
+    (message,) = dbt.ingest(run).messages
+    assert "no longer monitored" in message["title"]
+
+
+def test_a_failed_model_closes_as_removed_once_it_is_ephemeral(dbt):
+    dbt.built(0, {ORDERS: "error"})
+    nodes = {ORDERS: {"config": {"materialized": "ephemeral"}}}
+    (message,) = dbt.built(1, {REVENUE: "success"}, listed=[ORDERS], nodes=nodes).messages
+    assert "no longer monitored" in message["title"]
+
+
+def test_a_source_with_no_rows_is_not_said_to_be_two_thousand_years_old(dbt):
+    run = build({SOURCE: "error"}, finished=at(0))
+    run["run_results.json"]["results"][0] |= {
+        "max_loaded_at": "0001-01-01T00:00:00+00:00",
+        "max_loaded_at_time_ago_in_s": 63_900_000_000.5,
+    }
+    assert (
+        "the source is stale, since no row has a load time" in dbt.ingest(run).messages[0]["text"]
+    )
+
+
+def long_run(statuses, executed):
+    """It lasts from minute 0 to minute 120, and executes its nodes at the minute `executed`."""
+    run = build(statuses, finished=at(120))
+    run["run_results.json"]["elapsed_time"] = 120 * 60
+    for result in run["run_results.json"]["results"]:
+        result["timing"] = [{"name": "execute", "completed_at": at(executed).isoformat()}]
+    return run
+
+
+@pytest.mark.parametrize(("executed", "kinds"), [(5, []), (90, ["resolved"]), (-600, ["resolved"])])
+def test_a_long_run_does_not_end_a_failure_that_came_after_its_pass(dbt, executed, kinds):
+    dbt.built(60, {UNIQUE: "fail"})
+    assert dbt.ingest(long_run({UNIQUE: "pass"}, executed)).kinds == kinds
+
+
+def test_a_long_run_does_not_remove_a_node_that_was_added_while_it_ran(dbt):
+    dbt.built(60, {UNIQUE: "fail"}, listed=[ORDERS])
+    assert dbt.ingest(long_run({ORDERS: "success"}, 5)).messages == []
+
+
 def test_ingesting_a_run_again_changes_nothing(dbt):
     run = build({UNIQUE: "fail"})
     dbt.ingest(run)
@@ -77,16 +150,6 @@ def test_a_pass_in_another_dbt_environment_or_project_ends_nothing(dbt):
     assert dbt.built(1, {UNIQUE: "pass"}, "--dbt-env", "ci").messages == []
     assert dbt.built(2, {UNIQUE: "pass"}, "--dbt-env", "prod", "--project", "other").messages == []
     assert dbt.built(3, {UNIQUE: "pass"}, "--dbt-env", "prod").kinds == ["resolved"]
-
-
-def test_a_failed_operation_is_not_taken_for_a_removed_node(dbt):
-    def operation(minutes, statuses):
-        run = build(statuses, finished=at(minutes))
-        run["manifest.json"] |= {"nodes": {ORDERS: {}}, "macros": {"macro.shop.grant": {}}}
-        return dbt.ingest(run)
-
-    assert operation(0, {"macro.shop.grant": "error"}).kinds == ["failure"]
-    assert operation(1, {ORDERS: "success"}).messages == []
 
 
 @pytest.mark.parametrize("status", [1, 2])
@@ -215,7 +278,7 @@ def test_a_run_dated_in_the_future_holds_up_no_later_run(dbt, ahead, status):
 
 
 def test_a_future_file_left_in_the_folder_does_not_claim_later_exit_statuses(dbt):
-    fresh = build({"source.shop.landing.orders": "pass"}, finished=at(50 * 365 * DAY))
+    fresh = build({SOURCE: "pass"}, finished=at(50 * 365 * DAY))
     dbt.ingest({"sources.json": fresh["run_results.json"], "manifest.json": fresh["manifest.json"]})
     (message,) = dbt.built(0, {UNIQUE: "fail"}, "--exit-status", 1).messages
     assert "unique_orders_id failing" in message["title"]

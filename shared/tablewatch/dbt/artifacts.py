@@ -49,7 +49,7 @@ class GenericTest(Struct, gc=False):
 
 
 class Node(Struct, gc=False):
-    """A model, seed, snapshot, test, source, unit test or exposure."""
+    """A model, seed, snapshot, test, source, unit test, function or exposure."""
 
     resource_type: str | None = None
     name: str | None = None
@@ -95,8 +95,8 @@ class Node(Struct, gc=False):
         return any(isinstance(limit, dict) and limit.get("count") is not None for limit in limits)
 
 
-class Macro(Struct, gc=False):
-    """Only its id matters: `dbt run-operation` gives a result for it."""
+class Listed(Struct, gc=False):
+    """A macro or a saved query. A run can give a result for it, so its id matters."""
 
 
 class Manifest(Struct):
@@ -105,7 +105,9 @@ class Manifest(Struct):
     sources: dict[str, Node] | None = None
     unit_tests: dict[str, Node] | None = None
     exposures: dict[str, Node] | None = None
-    macros: dict[str, Macro] | None = None
+    functions: dict[str, Node] | None = None
+    macros: dict[str, Listed] | None = None
+    saved_queries: dict[str, Listed] | None = None
     selectors: Any = None
 
 

@@ -35,6 +35,7 @@ class Project:
         """Without a manifest, all that is known of a node is its id."""
         self.manifest = manifest = manifest or Manifest({})
         self.nodes = manifest.nodes | (manifest.sources or {}) | (manifest.unit_tests or {})
+        self.nodes |= manifest.functions or {}
 
     @property
     def name(self) -> str | None:
@@ -48,8 +49,14 @@ class Project:
 
     @property
     def ids(self) -> list[str]:
-        """All that a run could give a result for."""
-        return [*self.nodes, *(self.manifest.macros or ())]
+        """All that a run could pass or fail."""
+        manifest = self.manifest
+        sources = (manifest.sources or {}).items()
+        never_run = self._ephemeral | {id for id, each in sources if not each.has_freshness_limit}
+        ids = [id for id in self.nodes if id not in never_run]
+        for section in (manifest.macros, manifest.saved_queries, manifest.exposures):
+            ids += section or ()
+        return ids
 
     @cached_property
     def schemas(self) -> list[str]:

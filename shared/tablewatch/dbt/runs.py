@@ -67,9 +67,9 @@ class DbtRun:
     """The id of the job's incident within the scope."""
     jobs: list[JobVerdict]
     status: RunStatus
+    started: datetime
+    """Its manifest describes the project as it was then."""
     finished: datetime
-    parsed: datetime
-    """When the manifest was true of the project."""
     attributes: "Event"
     """Those of its `dbt_job_run` event."""
     project: Project

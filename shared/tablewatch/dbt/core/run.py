@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from tablewatch.clients.newrelic import Event, flat
 from tablewatch.dbt.artifacts import Invocation
@@ -156,8 +156,8 @@ class CoreRuns:
             job=jobs[0].id if jobs else self._job,
             jobs=jobs,
             status=status,
+            started=max(each.started for each in executions),
             finished=finished,
-            parsed=finished,
             attributes=self._attributes(first, scope, status),
             project=self._files.project,
             steps=[Step(each.command, each.results, each.finished) for each in executions],
@@ -198,7 +198,6 @@ class CoreRuns:
         """As near to dbt Cloud's as the artifacts allow, so that the same queries work."""
         artifact = execution.artifact or Invocation([])
         seconds = round(artifact.elapsed_time or 0)
-        started = execution.finished - timedelta(seconds=artifact.elapsed_time or 0)
         parts = {"hour": seconds // 3600, "minute": seconds // 60 % 60, "second": seconds % 60}
         spelled = ", ".join(count(number, unit) for unit, number in parts.items() if number)
         job = self._options.job or execution.command.title
@@ -215,8 +214,8 @@ class CoreRuns:
                 "run_status_humanized": status.name.capitalize(),
                 "run_is_success": status is RunStatus.SUCCESS,
                 "run_is_error": status is RunStatus.ERROR,
-                "run_created_at": str(started),
-                "run_started_at": str(started),
+                "run_created_at": str(execution.started),
+                "run_started_at": str(execution.started),
                 "run_finished_at": str(execution.finished),
                 "run_run_duration": ":".join(f"{number:02}" for number in parts.values()),
                 "run_run_duration_humanized": spelled or "0 seconds",

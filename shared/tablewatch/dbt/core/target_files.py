@@ -1,7 +1,7 @@
 """Reads what dbt Core left behind: the artifacts in a `target/` folder, and its log."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from hashlib import sha1
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
@@ -30,6 +30,11 @@ class Execution:
     artifact: Invocation | None = None
     """None if it broke before it wrote results."""
     log: LoggedCommand | None = None
+
+    @property
+    def started(self) -> datetime:
+        seconds = self.artifact.elapsed_time if self.artifact else None
+        return self.finished - timedelta(seconds=seconds or 0)
 
     @property
     def results(self) -> list[Result]:

@@ -119,6 +119,8 @@ def _summary(run: DbtRun, id: str, result: Result) -> str:
     if kind == "source":
         if status == "runtime error" or (age := result.max_loaded_at_time_ago_in_s) is None:
             return "the source's freshness could not be checked"
+        if str(result.max_loaded_at).startswith("0001-"):  # what dbt writes for a null
+            return "the source is stale, since no row has a load time"
         return f"the source is stale, last loaded {duration(timedelta(seconds=age))} earlier"
     tested = run.project.tested(id)
     summary = kind.replace("_", " ") + (f" of {label(tested)}" if tested else "")

@@ -37,7 +37,7 @@ class IncidentChanges:
         self._environment = environment = state.environments.setdefault(
             run.scope, EnvironmentState()
         )
-        times = {run.finished, run.listed_at, *(verdict.time for verdict in run.nodes)}
+        times = {run.started, run.finished, *(verdict.time for verdict in run.nodes)}
         self._future = {time for time in times if present.is_future(time)}
         self._latest = environment.latest if self._future else 0
         self._findings: dict[Key, Finding | None] = {}
@@ -127,6 +127,8 @@ class IncidentChanges:
     def _pass_failing_node(
         self, verdict: NodeVerdict, conditions: Conditions, unresolved: Unresolved
     ) -> bool:
+        if verdict.executed_at(self._run.started) < unresolved.last_failed < verdict.time:
+            return False  # it has failed since, in a run that overlapped this one
         left = unresolved.after_pass(conditions)
         lapsed = self._real(verdict.time) - unresolved.last_failed >= LAPSE_SECONDS
         if left and (conditions.restriction or not lapsed):
@@ -206,7 +208,7 @@ class IncidentChanges:
 
     def _apply_manifest(self) -> bool:
         """Removes the incidents of nodes that have left it, unless a later one is known."""
-        environment, listed_at = self._environment, self._order(self._run.listed_at)
+        environment, listed_at = self._environment, self._order(self._run.started)
         if not self._run.listed or listed_at < environment.listed_at:
             return False
         ran = {verdict.id for verdict in self._run.nodes}
