@@ -67,6 +67,18 @@ def test_an_edit_of_where_is_no_change_and_hides_none(watch):
     assert watch.set(where={"city": "Rome"}).seen() == []
 
 
+@pytest.mark.parametrize(
+    "where", [None, {"city": ["Oslo", "Lisbon"]}, {"job": "intern"}, "job <> 'developer'"]
+)
+def test_an_edit_of_where_does_not_modify_a_key_that_has_several_rows(watch, where):
+    plain(watch, key="project", where={"city": "Oslo"}).start()
+    assert watch.set(where=where).seen() == []
+    watch.set(where="city <> 'Lisbon'")
+    assert watch.seen() == []
+    watch.set(where=None)
+    assert watch.seen("UPDATE hr.people SET job = 'cook' WHERE email = 'bo'") == ["modified apollo"]
+
+
 def test_where_can_be_mended_after_its_column_is_renamed(watch):
     plain(watch, columns=["job"], where="project = 'apollo'").start()
     assert watch.run("ALTER TABLE hr.people RENAME project TO team").status == 3

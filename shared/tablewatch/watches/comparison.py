@@ -43,14 +43,19 @@ class Comparison:
         for key, rows in before.items():
             if (others := after.pop(key, None)) is None:
                 self._set_aside(_BEFORE, rows)
-            elif rows != others:
+            elif rows == others:
+                continue
+            elif self._edit.needs_old_filters:
+                self._set_aside(_BEFORE, rows)
+                self._set_aside(_AFTER, others)
+            else:
                 yield from self._modified(rows, others)
         self._set_aside(_AFTER, (row for rows in after.values() for row in rows))
 
     def rest(self, under_old_filters: Iterable[Cells] | None) -> Iterator[Difference]:
-        """After an edit of the filters, the keys that the old ones select now, if that is known.
+        """After an edit of the filters, the rows that the old ones select now, if that is known.
 
-        They tell a key that came or went from one that the edit brought in or left out.
+        They tell a row that came or went from one that the edit brought in or left out.
         """
         edit = self._edit
         self._set_aside(_UNDER_OLD_FILTERS, under_old_filters or ())
@@ -60,7 +65,9 @@ class Comparison:
                 sides[edit.key(cells := row[2:])][row[1]].append(cells)
             for before, after, selected in sides.values():
                 if before and after:
-                    yield from self._modified(before, after)
+                    covered = list(filter(edit.covers, selected))
+                    if not covered or any(self._modified(before, covered)):
+                        yield from self._modified(before, after)
                 elif before and not (edit.blind and (selected or under_old_filters is None)):
                     yield Difference(self._missing, _first(before), None, self._count(before), 0)
                 elif after and (selected or not edit.widened):

@@ -35,6 +35,8 @@ class Edit:
         self.widened = any(each not in new.filters for each in old.filters)
         """Whether rows may be read now that were there all along."""
         self.widened |= bool(new_sql and old.where)
+        self.needs_old_filters = self.blind or self.widened
+        """Whether only the table, read with the old filters, can tell a change from the edit."""
 
     def key(self, row: Cells) -> Cells:
         key = row[: self.new.key_size]

@@ -66,10 +66,12 @@ class Queries:
         row = array([*cells.split(", "), count])
         return f"SELECT b, s, {row} FROM ({ranked}) AS ranked WHERE r = 1"
 
-    def keys(self, other: Scope) -> str:
-        """The keys that another scope's filters select."""
+    def selected_by(self, other: Scope) -> str:
+        """The rows that another scope's filters select; only their keys if no row is compared."""
         source = self._source(self._conditions(other))
-        return f"SELECT DISTINCT {_aliased(self._texts[: len(self._key)])} FROM {source}"
+        if self._scope.filtering or other.filtering:
+            return f"SELECT DISTINCT {_aliased(self._texts[: len(self._key)])} FROM {source}"
+        return f"SELECT {_aliased(self._texts)} FROM {source}"
 
     def whereabouts(self, values: Sequence[Cell]) -> str:
         """One row for each of these values of the key, from anywhere in the table."""

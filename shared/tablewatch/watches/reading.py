@@ -118,13 +118,13 @@ class Reader:
     def _gather(self, rows: int, buckets: int, stale: list[int] | None, sql: str | None) -> Reading:
         if rows > MAX_ROWS:
             cause = f"the watch selects {rows:,} rows, and the limit is {MAX_ROWS:,}"
-            raise Failure(f"{cause}; narrow it with `control_values`, or watch a view")
+            raise Failure(f"{cause}; narrow it with `where`, or watch a view")
         fetched = self.resources.enter_context(Spill(buckets // PARTS))
         if sql:
             fetched.extend(self.warehouse.stream(sql))
         if max(fetched.sizes) > MAX_ROWS_OF_A_PART:
             cause = f"too many rows share one key: the limit is about {MAX_ROWS_OF_A_PART:,}"
-            raise Failure(f"{cause}; add a control, so that the key tells rows apart")
+            raise Failure(f"{cause}; add a column to `key`, so that it tells rows apart")
         return Reading(rows, buckets, stale, fetched, bool(sql) and not any(fetched.sizes))
 
     def _fits(self, sql: str) -> bool:

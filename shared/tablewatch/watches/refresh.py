@@ -181,10 +181,10 @@ class Refresh:
             yield from comparison.rest(self._under_old_filters())
 
     def _under_old_filters(self) -> Iterable[Cells] | None:
-        if not (self._edit.widened or self._edit.blind):
+        if not self._edit.needs_old_filters:
             return None
         try:
-            sql = self._queries.keys(self._edit.old)
+            sql = self._queries.selected_by(self._edit.old)
             if self._edit.old.where:
                 self._warehouse.query(f"{sql} LIMIT 0")
         except TransientError:
