@@ -217,6 +217,14 @@ def test_an_empty_build_does_not_silence_a_real_failure_that_arrives_late(dbt):
     assert dbt.built(5, {UNIQUE: "fail"}).kinds == ["failure"]
 
 
+@pytest.mark.parametrize("config", [{"materialized": "table"}, {"full_refresh": True}])
+def test_a_failed_full_refresh_is_ended_by_a_rebuild_that_needs_no_flag(dbt, config):
+    model = reads(REVENUE) | {"config": {"materialized": "incremental"}}
+    dbt.ingest(flagged(0, {ORDERS: "error"}, {ORDERS: model}, full_refresh=True))
+    model["config"] |= config
+    assert dbt.built(1, {ORDERS: "success"}, nodes={ORDERS: model}).kinds == ["resolved"]
+
+
 def test_a_failure_that_is_never_tried_again_is_closed_but_not_as_recovered(dbt):
     nodes = {ORDERS: {"config": {"materialized": "incremental"}}}
     dbt.ingest(flagged(0, {ORDERS: "error"}, nodes, full_refresh=True))

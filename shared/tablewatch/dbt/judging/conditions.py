@@ -59,11 +59,11 @@ class Unresolved(Struct, omit_defaults=True):
             full_refresh = full_refresh and earlier.full_refresh
         return cls(time, restriction, full_refresh, sorted(set(batches)))
 
-    def after_pass(self, conditions: Conditions) -> "Unresolved | None":
+    def after_pass(self, conditions: Conditions, replaces_rows: bool) -> "Unresolved | None":
         """None if nothing is left to try."""
         if not covers(conditions.restriction, self.restriction):
             return self
-        if conditions.full_refresh:
+        if conditions.full_refresh or replaces_rows:
             return None
         # A model that passes without batches is no longer built in batches.
         batches = self._not_built(conditions) if conditions.built else []
@@ -85,12 +85,9 @@ def conditions_of(node: Node, result: Result, command: Command, project: Project
         return ORDINARY  # it reads only its fixtures
     if command.defer and not restriction and _tested_elsewhere(node, project):
         restriction = _DEFERRED
-    rebuilt = bool(
-        node.config
-        and node.config.materialized == "incremental"
-        and command.full_refresh
-        and node.config.full_refresh is not False
-    )
+    rebuilt = False
+    if (config := node.config) and config.materialized == "incremental":
+        rebuilt = bool(command.full_refresh if config.full_refresh is None else config.full_refresh)
     if not (restriction or rebuilt or result.batch_results):
         return ORDINARY
     return Conditions(
@@ -99,7 +96,7 @@ def conditions_of(node: Node, result: Result, command: Command, project: Project
 
 
 def replaces_rows(node: Node, result: Result, conditions: Conditions) -> bool:
-    """Whether running a node on part of its input leaves its table with part of its rows."""
+    """Whether the node's whole table was made anew, from as much input as the run gave it."""
     if node.resource_type == "seed":  # only recent versions of dbt apply `--empty` to seeds
         return str(result.message).endswith(" 0")
     appends = node.config and node.config.materialized == "incremental"

@@ -129,7 +129,7 @@ class IncidentChanges:
     ) -> bool:
         if verdict.executed_at(self._run.started) < unresolved.last_failed < verdict.time:
             return False  # it has failed since, in a run that overlapped this one
-        left = unresolved.after_pass(conditions)
+        left = unresolved.after_pass(conditions, verdict.replaces_rows)
         lapsed = self._real(verdict.time) - unresolved.last_failed >= LAPSE_SECONDS
         if left and (conditions.restriction or not lapsed):
             self._environment.unresolved[verdict.id] = left
