@@ -49,7 +49,7 @@ class Step(NamedTuple):
     finished: datetime
 
 
-class Breakdown(NamedTuple):
+class JobError(NamedTuple):
     """Why a run failed, where no node's failure explains it."""
 
     note: str | None
@@ -74,7 +74,7 @@ class DbtRun:
     """Those of its `dbt_job_run` event."""
     project: Project
     steps: list[Step]
-    breakdown: Breakdown | None = None
+    job_error: JobError | None = None
     has_own_manifest: bool = True
     """False if the manifest may describe another environment, so that it removes no node."""
     other_schema: str | None = None

@@ -61,5 +61,5 @@ def summarize(run: DbtRun) -> RunSummary:
         counts=dict(Counter(result.status or "none" for _, result in results)),
         failed=[(label(id), run.results[id].status) for _, id in failed[:_MAX_FAILED]],
         slowest=[(label(id), round(time, 2)) for time, id in nlargest(_SLOWEST, timed)],
-        cause=run.breakdown.error_class if run.breakdown else None,
+        cause=run.job_error.error_class if run.job_error else None,
     )

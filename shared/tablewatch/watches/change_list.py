@@ -44,7 +44,7 @@ class ChangeList:
         remaining, size = iter(self._within_limits(differences)), self._edit.new.key_size
         while batch := list(islice(remaining, _BATCH)):
             batch.sort(key=lambda difference: (difference.kind, in_order(difference.row[:size])))
-            found = self._whereabouts([d.row[0] for d in batch if d.kind == MISSING_CONDITION])
+            found = self._current_rows([d.row[0] for d in batch if d.kind == MISSING_CONDITION])
             for difference in batch:
                 key = difference.row[:size]
                 yield self._change(key, difference, difference.after or found.get(key))
@@ -59,12 +59,12 @@ class ChangeList:
                 self.listed += 1
                 yield difference
 
-    def _whereabouts(self, values: list[Cell]) -> dict[Cells, Cells]:
+    def _current_rows(self, values: list[Cell]) -> dict[Cells, Cells]:
         if not values:
             return {}
-        sql, half = self._queries.whereabouts(values), len(values) // 2
+        sql, half = self._queries.current_rows(values), len(values) // 2
         if half and len(sql.encode()) > self._warehouse.max_statement_bytes:
-            return self._whereabouts(values[:half]) | self._whereabouts(values[half:])
+            return self._current_rows(values[:half]) | self._current_rows(values[half:])
         return {(row[0],): tuple(row) for row in self._warehouse.stream(sql)}
 
     def _change(self, key: Cells, difference: Difference, now: Cells | None) -> Change:

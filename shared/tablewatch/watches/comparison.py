@@ -31,9 +31,9 @@ class Comparison:
     an engine's hash can change, and so can the number of buckets.
     """
 
-    def __init__(self, edit: Edit, conditions: Sequence[int], unpaired: Spill) -> None:
+    def __init__(self, edit: Edit, compared: Sequence[int], unpaired: Spill) -> None:
         self._edit = edit
-        self._conditions = [(at, edit.forms[at]) for at in conditions if at in edit.known]
+        self._compared_forms = [(at, edit.forms[at]) for at in compared if at in edit.known]
         self._unpaired = unpaired
         self._filtering = edit.new.filtering
         *_, self._missing, self._new = KINDS["filters" if self._filtering else "keys"]
@@ -68,7 +68,9 @@ class Comparison:
                     covered = list(filter(edit.covers, selected))
                     if not covered or any(self._modified(before, covered)):
                         yield from self._modified(before, after)
-                elif before and not (edit.blind and (selected or under_old_filters is None)):
+                elif before and not (
+                    edit.has_untested_filter and (selected or under_old_filters is None)
+                ):
                     yield Difference(self._missing, _first(before), None, self._count(before), 0)
                 elif after and (selected or not edit.widened):
                     yield Difference(self._new, None, _first(after), 0, self._count(after))
@@ -88,7 +90,7 @@ class Comparison:
             return
         if len(before) == len(after) == 1:
             (a,), (b,) = before, after
-            if any(a[at] != b[at] and f(a[at]) != f(b[at]) for at, f in self._conditions):
+            if any(a[at] != b[at] and f(a[at]) != f(b[at]) for at, f in self._compared_forms):
                 yield Difference(MODIFIED_KEYS, a, b, 1, 1)
             return
         old, new = Counter(map(self._compared, before)), Counter(map(self._compared, after))
@@ -98,7 +100,7 @@ class Comparison:
             yield Difference(MODIFIED_KEYS, *shown, len(before), len(after))
 
     def _compared(self, row: Cells) -> Cells:
-        return tuple(respell(row[at]) for at, respell in self._conditions)
+        return tuple(respell(row[at]) for at, respell in self._compared_forms)
 
     def _example(self, rows: list[Cells], differing: Counter[Cells]) -> Cells:
         return _first([row for row in rows if self._compared(row) in differing] or rows)

@@ -30,12 +30,12 @@ class Edit:
         added = [each for each in new.filters if each not in old.filters]
         self._tests = [self._test(each) for each in added if self._can_test(each)]
         new_sql = new.where != old.where
-        self.blind = len(self._tests) < len(added) or bool(new_sql and new.where)
+        self.has_untested_filter = len(self._tests) < len(added) or bool(new_sql and new.where)
         """Whether a new filter is SQL, or is on a column that the snapshot cannot speak for."""
         self.widened = any(each not in new.filters for each in old.filters)
         """Whether rows may be read now that were there all along."""
         self.widened |= bool(new_sql and old.where)
-        self.needs_old_filters = self.blind or self.widened
+        self.needs_old_filters = self.has_untested_filter or self.widened
         """Whether only the table, read with the old filters, can tell a change from the edit."""
 
     def key(self, row: Cells) -> Cells:

@@ -73,7 +73,7 @@ class Queries:
             return f"SELECT DISTINCT {_aliased(self._texts[: len(self._key)])} FROM {source}"
         return f"SELECT {_aliased(self._texts)} FROM {source}"
 
-    def whereabouts(self, values: Sequence[Cell]) -> str:
+    def current_rows(self, values: Sequence[Cell]) -> str:
         """One row for each of these values of the key, from anywhere in the table."""
         literals = [None if value is None else self._dialect.literal(value) for value in values]
         source = self._source([self._among(self._texts[0], literals)])

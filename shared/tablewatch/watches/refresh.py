@@ -8,7 +8,7 @@ from itertools import chain, repeat
 from time import monotonic
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from tablewatch.model.changes import ChangeSet
 from tablewatch.model.errors import Failure, TransientError
@@ -43,7 +43,7 @@ class LastRead(Struct):
 class WatchState(Struct):
     scope: Scope
     snapshot: Manifest
-    roll: KeyStatus
+    keys: KeyStatus = field(name="roll")  # its name in stored state
     size: Size | None = None
     """As of the last run that found a change."""
     last_read: LastRead | None = None
@@ -51,7 +51,7 @@ class WatchState(Struct):
 
 def keys_not_found(memory: bytes) -> dict[str, list[Cell]]:
     """By key column: the values that a watch lists, and has yet to see."""
-    return unpack(memory, WatchState).roll.not_found
+    return unpack(memory, WatchState).keys.not_found
 
 
 def unchanged(run: Run, subject: Subject, fingerprint: str) -> Observation | None:
@@ -63,7 +63,7 @@ def unchanged(run: Run, subject: Subject, fingerprint: str) -> Observation | Non
         return None
     if state.scope != subject.scope or not last.time <= run.time < last.valid_until:
         return None
-    return Observation(facts=_facts(False, last.rows, 0, state.roll))
+    return Observation(facts=_facts(False, last.rows, 0, state.keys))
 
 
 def _facts(is_first: bool, rows: int, fetched: int, keys: KeyStatus) -> dict[str, Any]:
@@ -92,7 +92,7 @@ class Refresh:
         self._unedited = memory is not None and memory.scope == scope
         self._edit = Edit(memory.scope if memory else scope, scope)
         self._tracker = KeyTracker(
-            memory.roll if memory else KeyStatus(), file, self._edit, self._unedited
+            memory.keys if memory else KeyStatus(), file, self._edit, self._unedited
         )
 
     def observation(self, owner: Owner, monitors: list[str], read: LastRead | None) -> Observation:
@@ -115,7 +115,7 @@ class Refresh:
                 differences = self._advance(snapshot, reading, resources.enter_context(Spill()))
                 listed = pack_lines(listing.changes(self._tracker.reportable(differences)))
                 manifest = snapshot.save()
-        roll = self._tracker.roll()
+        keys = self._tracker.status()
         if read:
             read.rows = reading.rows
         changes = None
@@ -135,9 +135,9 @@ class Refresh:
             )
         return Observation(
             changes=changes,
-            memory=pack(WatchState(subject.scope, manifest, roll, size, read)),
+            memory=pack(WatchState(subject.scope, manifest, keys, size, read)),
             keeps=manifest.keys,
-            facts=_facts(memory is None, reading.rows, sum(reading.fetched.sizes), roll),
+            facts=_facts(memory is None, reading.rows, sum(reading.fetched.sizes), keys),
         )
 
     def _size_before(self) -> Size | None:
@@ -155,7 +155,7 @@ class Refresh:
     ) -> Iterator[Difference]:
         """Puts the fetched rows in the snapshot, in place of those that they are compared with."""
         stored, width = self._stored, reading.buckets // PARTS
-        comparison = Comparison(self._edit, self._subject.conditions, unpaired)
+        comparison = Comparison(self._edit, self._subject.compared, unpaired)
         old: Iterator[list[Cells]] = repeat([])
         if stored:
             old = stored.parts(reading.stale or range(stored.buckets))

@@ -69,7 +69,7 @@ class Subject:
     columns: list[Column]
     labels: list[str]
     """Each column's name as the watch spells it."""
-    conditions: list[int]
+    compared: list[int]
     reported: list[int]
 
 
@@ -102,7 +102,7 @@ def subject_of(file: WatchFile, name: TableName, table: Table, where: str | None
     if file.columns is None and not file.filtering:
         left_out = {*labels, *map(table.column, shown)}
         compared = [column.name for column in table.columns if column not in left_out]
-    conditions, reported = positions(compared), positions(compared + shown)
+    reported = positions(compared + shown)
     filters = []
     for column, contains, values in file.column_filters():
         positions([column])
@@ -115,4 +115,4 @@ def subject_of(file: WatchFile, name: TableName, table: Table, where: str | None
         filters=filters,
         where=where,
     )
-    return Subject(table, scope, list(labels), list(labels.values()), conditions, reported)
+    return Subject(table, scope, list(labels), list(labels.values()), positions(compared), reported)

@@ -66,7 +66,7 @@ class Watch(Unit):
         subject, read = self._subject(warehouse), None
         # The version is read first, so that a change during the run shows as one in the next.
         if token := self._version(warehouse, subject):
-            fingerprint = f"{token} {self.file.kinds} {self.file.removing}"
+            fingerprint = f"{token} {self.file.kinds} {self.file.final_kinds}"
             if observation := unchanged(run, subject, fingerprint):
                 observation.usage = replace(warehouse.usage, tables_skipped=1)
                 return observation

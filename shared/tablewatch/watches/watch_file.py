@@ -93,7 +93,7 @@ class WatchFile(UnitFile):
         return _kinds(self.changes)
 
     @property
-    def removing(self) -> list[str]:
+    def final_kinds(self) -> list[str]:
         """The kinds of change after which a key is no longer watched."""
         return _kinds(self.stop_after)
 

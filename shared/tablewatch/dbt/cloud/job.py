@@ -11,7 +11,7 @@ from tablewatch.dbt.error_classes import error_class
 from tablewatch.dbt.freshness import suspected_sources
 from tablewatch.dbt.judging.jobs import Breakage, JobVerdict, Outcome, job_id
 from tablewatch.dbt.project import Project
-from tablewatch.dbt.runs import Breakdown, RunStatus, Step, any_critical, ran_nodes
+from tablewatch.dbt.runs import JobError, RunStatus, Step, any_critical, ran_nodes
 
 Steps = dict[int | None, Step]
 """By their index in the run. None stands for the run as a whole."""
@@ -39,14 +39,14 @@ class JobOutcome:
         return self.status is RunStatus.CANCELLED and 0 < limit <= (seconds_of(self.record) or 0)
 
     @cached_property
-    def breakdown(self) -> Breakdown | None:
+    def job_error(self) -> JobError | None:
         """Stale sources need not stop a job, so only the step that ended it can explain it."""
         if self.status is RunStatus.SUCCESS:
             return None
         last = self._last_step
         notes = [f"at step: {last['name']}"] if last else []
         if self.timed_out:
-            return Breakdown("".join(notes), "it ran past the job's timeout")
+            return JobError("".join(notes), "it ran past the job's timeout")
         indexes = [last["index"], None] if last else list(self.steps)
         steps = [self.steps[index] for index in indexes if index in self.steps]
         if any(any_critical(step.results) for step in steps):
@@ -55,13 +55,13 @@ class JobOutcome:
             notes += filter(None, [suspected_sources(step.results, self.project)])
         said = self.record.get("status_message")
         cause = error_class(said or "") or error_class(fatal_error(last.get("logs") or ""))
-        return Breakdown("; ".join(notes), cause, said)
+        return JobError("; ".join(notes), cause, said)
 
     def verdicts(self, opens_incidents: bool) -> list[JobVerdict]:
         job, passed = self.id, self.status is RunStatus.SUCCESS
         if not passed and (not opens_incidents or self.status is RunStatus.UNKNOWN):
             return []
-        if self.breakdown:
+        if self.job_error:
             command = parse_command(self._last_step.get("name", ""))
             # No results would show that a step such as `dbt deps` works again, but a success does.
             breakage = Breakage.of(job, command if command.executes else Command())

@@ -86,7 +86,7 @@ class CloudRunReader:
             attributes=self._attributes(),
             project=project,
             steps=list(executed.values()),
-            breakdown=job.breakdown,
+            job_error=job.job_error,
             has_own_manifest=not other_schema,
             other_schema=other_schema,
             opens_incidents=opens,

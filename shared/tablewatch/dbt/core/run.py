@@ -22,7 +22,7 @@ from tablewatch.dbt.judging.jobs import (
     presumed_breakage,
     with_latest,
 )
-from tablewatch.dbt.runs import Breakdown, DbtRun, RunStatus, Step, any_critical, ran_nodes
+from tablewatch.dbt.runs import DbtRun, JobError, RunStatus, Step, any_critical, ran_nodes
 from tablewatch.dbt.state import EnvironmentState, UnitState
 from tablewatch.model.units import Run
 from tablewatch.model.words import count
@@ -132,9 +132,9 @@ class CoreRuns:
     ) -> DbtRun:
         state, first, scope = self._state, executions[0], environment.name
         finished = max(each.finished for each in executions)
-        breakdown, jobs = None, []
+        job_error, jobs = None, []
         if failed and failed in executions:
-            breakdown, jobs = self._breakdown(failed), [self._broke(failed, environment)]
+            job_error, jobs = self._job_error(failed), [self._broke(failed, environment)]
             state.last_failure = (failed.id, self._status)
             if not failed.artifact:
                 # It has only just happened, even if dbt's clock is a little ahead of this one.
@@ -149,7 +149,7 @@ class CoreRuns:
         state.seen = [*state.seen, *ids][-_MAX_SEEN:]
         others = [each.id for each in self._files.executions if each.id not in ids]
         nodes_failed = any(any_critical(each.results) for each in executions)
-        status = RunStatus.ERROR if breakdown or nodes_failed else RunStatus.SUCCESS
+        status = RunStatus.ERROR if job_error or nodes_failed else RunStatus.SUCCESS
         return DbtRun(
             id=first.id,
             scope=scope,
@@ -161,15 +161,15 @@ class CoreRuns:
             attributes=self._attributes(first, scope, status),
             project=self._files.project,
             steps=[Step(each.command, each.results, each.finished) for each in executions],
-            breakdown=breakdown,
+            job_error=job_error,
             has_own_manifest=bool(first.artifact) and self._files.manifest_id not in others,
         )
 
-    def _breakdown(self, failed: Execution) -> Breakdown:
+    def _job_error(self, failed: Execution) -> JobError:
         notes = [f"dbt exited with status {self._status}"]
         if failed.artifact and failed.command.which == FRESHNESS:
             notes += filter(None, [suspected_sources(failed.results, self._files.project)])
-        return Breakdown("; ".join(notes), error_class(fatal_error(failed.log_text)))
+        return JobError("; ".join(notes), error_class(fatal_error(failed.log_text)))
 
     def _broke(self, failed: Execution, environment: EnvironmentName) -> JobVerdict:
         anywhere = not environment.certain

@@ -12,7 +12,7 @@ from tablewatch.dbt.failed_rows import Sample
 from tablewatch.dbt.judging.conditions import batches
 from tablewatch.dbt.judging.jobs import JOB
 from tablewatch.dbt.project import TESTS, label
-from tablewatch.dbt.runs import Breakdown, DbtRun, any_critical, error_text, severity
+from tablewatch.dbt.runs import DbtRun, JobError, any_critical, error_text, severity
 from tablewatch.model.errors import Failure
 from tablewatch.model.findings import Finding, Key, Owner, Severity, Status
 from tablewatch.model.words import count, duration, moment
@@ -74,8 +74,8 @@ def node_failures(
 
 
 def job_failure(run: DbtRun, runbook: str | None) -> Finding:
-    breakdown = run.breakdown or Breakdown(None, None)
-    if run.breakdown is None:
+    job_error = run.job_error or JobError(None, None)
+    if run.job_error is None:
         summary = "still fails, now at the nodes listed with it"
     elif any_critical(run.steps[-1].results if run.steps else ()):
         summary = "stopped before it had finished"
@@ -83,12 +83,12 @@ def job_failure(run: DbtRun, runbook: str | None) -> Finding:
         summary = "failed, though no node did"
     else:
         summary = "failed before any node ran"
-    if breakdown.error_class:
-        summary += f"; cause: {breakdown.error_class}"
+    if job_error.error_class:
+        summary += f"; cause: {job_error.error_class}"
     key = Key(run.text("job_name"), JOB, key_name(run.scope, run.job))
     owner = Owner(run.text("run_team"), runbook)
-    finding = _finding(run, key, Severity.CRITICAL, summary, owner, breakdown.note)
-    finding.private = (_cut(breakdown.error_text),) if breakdown.error_text else ()
+    finding = _finding(run, key, Severity.CRITICAL, summary, owner, job_error.note)
+    finding.private = (_cut(job_error.error_text),) if job_error.error_text else ()
     return finding
 
 
