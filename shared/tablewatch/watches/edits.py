@@ -1,6 +1,7 @@
 """How a snapshot stands to a watch whose settings, or whose columns' types, have changed since."""
 
 from collections.abc import Callable
+from operator import itemgetter
 
 from tablewatch.warehouses.catalog import Kind, Names
 from tablewatch.watches.scope import Filter, Scope
@@ -23,9 +24,9 @@ class Edit:
             for field, at in zip(new.fields, self._sources, strict=True)
         ]
         self.forms = [form(a.kind, b.kind, retyped=a.native != b.native) for a, b in pairs]
-        self._plain_key = all(
-            a.kind is b.kind and a.kind in _SPELLED_ONE_WAY for a, b in pairs[: new.key_size]
-        )
+        self.key: Callable[[Cells], Cells] = self._respelt_key
+        if all(a.kind is b.kind and a.kind in _SPELLED_ONE_WAY for a, b in pairs[: new.key_size]):
+            self.key = itemgetter(slice(new.key_size))
 
         added = [each for each in new.filters if each not in old.filters]
         self._tests = [self._test(each) for each in added if self._can_test(each)]
@@ -37,12 +38,6 @@ class Edit:
         self.widened |= bool(new_sql and old.where)
         self.needs_old_filters = self.has_untested_filter or self.widened
         """Whether only the table, read with the old filters, can tell a change from the edit."""
-
-    def key(self, row: Cells) -> Cells:
-        key = row[: self.new.key_size]
-        if self._plain_key:
-            return key
-        return tuple(respell(cell) for respell, cell in zip(self.forms, key, strict=False))
 
     def still_covered(self, rows: list[Cells]) -> list[Cells]:
         """Stored rows in today's layout, less those that today's filters would have left out."""
@@ -56,6 +51,10 @@ class Edit:
     def covers(self, row: Cells) -> bool:
         """`row` may be only a key."""
         return all(matches(row[at]) for at, matches in self._tests if at < len(row))
+
+    def _respelt_key(self, row: Cells) -> Cells:
+        key = row[: self.new.key_size]
+        return tuple(respell(cell) for respell, cell in zip(self.forms, key, strict=False))
 
     def _can_test(self, each: Filter) -> bool:
         source = self._sources[self.new.names.index(each.column)]

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import compress
+from operator import ne
 from time import monotonic, sleep
 from typing import Any
 
@@ -95,13 +97,14 @@ class Reader:
         if not snapshot:
             return self._fetch(int(self.warehouse.query(self.queries.count())[0][0]))
         rows, buckets = 0, snapshot.buckets
-        checksums: dict[int, int] = {}
+        checksums = [0] * buckets
         for count, pairs in self.warehouse.stream(self.queries.checksums(buckets)):
             rows += int(count)
             numbers = iter(msgspec.json.decode(f"[{pairs}]", type=list[int], strict=False))
-            checksums.update(zip(numbers, numbers, strict=True))
-        stale = [b for b, stored in enumerate(snapshot.checksums) if checksums.get(b, 0) != stored]
-        occupied = [bucket for bucket in stale if bucket in checksums]
+            for bucket, checksum in zip(numbers, numbers, strict=True):
+                checksums[bucket] = checksum
+        stale = list(compress(range(buckets), map(ne, checksums, snapshot.checksums)))
+        occupied = [bucket for bucket in stale if checksums[bucket]]
         sql = self.queries.rows(buckets, occupied) if occupied else None
         if (
             len(occupied) > buckets // 2

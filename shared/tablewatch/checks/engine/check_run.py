@@ -50,9 +50,9 @@ class CheckRun(Struct, eq=False):
 
     @property
     def target(self) -> Target:
-        if isinstance(self.target_or_failure, Failure):
-            raise self.target_or_failure
-        return self.target_or_failure
+        if isinstance(self.target_or_failure, Target):
+            return self.target_or_failure
+        raise self.target_or_failure
 
     @property
     def now(self) -> datetime:

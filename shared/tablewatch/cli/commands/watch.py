@@ -19,7 +19,6 @@ from tablewatch.model.units import Run
 from tablewatch.model.words import count, one_line, some
 from tablewatch.pipeline.attempt import Outcome
 from tablewatch.store.formats import unpack_lines
-from tablewatch.watches.refresh import keys_not_found
 
 _KEYS_NAMED = 20
 
@@ -38,6 +37,9 @@ def command(options: Options, files: tuple[Path, ...]) -> None:
 
 
 def watching(options: Options) -> Session:
+    # Not imported at the top, so that a DuckDB file can be opened meanwhile.
+    from tablewatch.watches.refresh import keys_not_found
+
     changes: list[dict[str, object]] = []
     watches: list[dict[str, object]] = []
 

@@ -7,6 +7,7 @@ from tablewatch.warehouses.sql.syntax import json_path
 
 _NARROW_NUMBER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)|DECIMAL\((\d|1[0-8]),\d+\)")
 _HASHED_WELL = (*TIMES, Kind.BOOLEAN, Kind.FLOAT)
+_AS_BYTES = 'COLLATE "binary"'
 
 
 class DuckDBDialect(Dialect):
@@ -89,4 +90,5 @@ class DuckDBDialect(Dialect):
         text = column.sql if column.kind is Kind.TEXT else self.text(column)
         # It takes eight bytes at a time, and edits near the ends of two such blocks often cancel
         # out. In a shifted copy, the same edits are in the middle of their blocks.
-        return f"encode({text}), CASE WHEN strlen({text}) > 12 THEN encode('    ' || {text}) END"
+        shifted = f"CASE WHEN strlen({text}) > 12 THEN concat('    ', {text}) {_AS_BYTES} END"
+        return f"{text} {_AS_BYTES}, {shifted}"
