@@ -42,7 +42,7 @@ class RunEvents(Struct):
         """Error text can quote rows, so its class replaces it unless rows may go there."""
         if account and account.rows:
             return self
-        own = [_without_error_text(e) if b'"error"' in bytes(e) else e for e in self.own]
+        own = [_without_error_text(e) if b'"error":' in bytes(e) else e for e in self.own]
         return RunEvents(_with_error_class(self.shared, "run_status_message"), self.finished, own)
 
 

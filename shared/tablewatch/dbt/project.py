@@ -61,7 +61,7 @@ class Project:
     @cached_property
     def schemas(self) -> list[str]:
         """Where its models are built."""
-        models = (node for node in self.nodes.values() if node.resource_type == "model")
+        models = (node for node in self._tables.values() if node.resource_type == "model")
         return sorted({f"{node.database}.{node.schema}" for node in models if node.database})
 
     @property
@@ -114,22 +114,24 @@ class Project:
 
     def relation(self, id: str) -> str | None:
         """The table that a node builds or tests."""
-        return self._relations.get(self.tested(id) or id)
+        return self._relations.get(id) or self._relations.get(self.tested(id) or id)
 
     def lineage(self, scope: str, team: str | None = None) -> Lineage:
-        parents = {name: self._tables_read(self.nodes[id]) for id, name in self._relations.items()}
+        relations = self._relations
+        parents = {name: self._tables_read(self._tables[id]) for id, name in relations.items()}
+        teams: dict[str, str | None] = dict.fromkeys(sorted(parents), team)
+        for id, config in sorted(self._configured.items()):
+            if config.team and id in relations:
+                teams[relations[id]] = config.team
         exposures = {
             exposure.name or label(id): self._tables_read(exposure)
             for id, exposure in (self.manifest.exposures or {}).items()
         }
         return Lineage(
             scope=scope,
-            parents=dict(sorted(parents.items())),
+            parents={name: parents[name] for name in teams},
             exposures=dict(sorted(exposures.items())),
-            teams={
-                name: self._configured.get(id, _UNCONFIGURED).team or team
-                for id, name in sorted(self._relations.items())
-            },
+            teams=teams,
         )
 
     def _referred_to(self, jinja: str, parents: list[str]) -> Iterator[str]:
@@ -143,7 +145,8 @@ class Project:
 
     def nodes_read(self, node: Node) -> list[str]:
         """An ephemeral model has no table, so what it reads counts as well."""
-        if self._ephemeral.isdisjoint(parents := node.parents):
+        parents = node.parents
+        if not self._ephemeral or self._ephemeral.isdisjoint(parents):
             return parents
         found, waiting = set(parents), list(parents)
         while waiting:
@@ -156,8 +159,12 @@ class Project:
         return sorted(set(filter(None, map(self._relations.get, self.nodes_read(node)))))
 
     @cached_property
+    def _tables(self) -> dict[str, Node]:
+        return {id: node for id, node in self.nodes.items() if node.resource_type in _TABLES}
+
+    @cached_property
     def _ephemeral(self) -> set[str]:
-        return {id for id, node in self.nodes.items() if node.ephemeral}
+        return {id for id, node in self._tables.items() if node.ephemeral}
 
     @cached_property
     def _relations(self) -> dict[str, str]:
@@ -165,8 +172,8 @@ class Project:
             id: relation(
                 node.database, f"{node.schema}.{node.identifier or node.alias or node.name}"
             )
-            for id, node in self.nodes.items()
-            if node.resource_type in _TABLES and id not in self._ephemeral
+            for id, node in self._tables.items()
+            if id not in self._ephemeral
         }
 
     @cached_property
