@@ -26,7 +26,7 @@ from tablewatch.notify.delivering.pauses import pause
 from tablewatch.notify.delivering.reasons import DueMessage
 from tablewatch.notify.delivering.state import DeliveryState, delivery_states
 from tablewatch.notify.delivering.threads import FirstMessage, acknowledged_label
-from tablewatch.notify.destinations import BoundPager, Destination
+from tablewatch.notify.destinations import BoundPager, Destination, only_prints
 from tablewatch.notify.message import Label, Message
 from tablewatch.notify.recipients import Mailing
 from tablewatch.notify.routes import Routing
@@ -98,6 +98,8 @@ class Sending(ABC):
     def _send_due(self, entry: Entry, wanted: set[str], silenced: Container[str] = ()) -> None:
         state = self._state
         self._correct_times(entry)
+        # Printing a message again after a crash costs less than a write for each.
+        saves_each = not only_prints(self._destination.name)
         for due in self._due(entry, wanted):
             message, opens_alert = self._compose(entry, due), False
             if due.group and self._pager:
@@ -110,10 +112,11 @@ class Sending(ABC):
                     due.group, self._destination.name, self._pager.target()
                 )
                 message = replace(message, alert_key=self._alert_key(entry, due.group))
-            if state.begin_send(entry, due) or opens_alert:
+            if (state.begin_send(entry, due) or opens_alert) and saves_each:
                 self._save()
             state.record_sent(entry, due, message, self._send(message))
-            self._save()
+            if saves_each:
+                self._save()
         state.finish(entry, wanted, silenced)
         for group in state.resolvable:
             if self._pager:
