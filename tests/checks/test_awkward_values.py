@@ -13,6 +13,7 @@ ID = "0f8fad5b-d9cb-469f-a165-70867728950e"
         ("range: {column: instant, max: 2026-03-10 11:00}", 1),
         ("range: {column: instant, max: 2026-03-10T11:00Z}", 0),
         ("accepted_values: {column: slot, values: ['9:00']}", 0),
+        ("not_null: {columns: [id, slot], missing: ['', N/A, '9:00']}", 1),
         ("accepted_values: {column: instant, values: [2026-03-10 11:30]}", 0),
         (f"accepted_values: {{column: id, values: [{ID.upper()}]}}", 0),
     ],

@@ -167,11 +167,11 @@ class Dialect(ABC):
                 return _TRUTH[text.lower()]
             if column.kind in TIMES:
                 return self.moment(_time(text, column.kind, zone), column)
+            if self._is_value_type(column):
+                return f"CAST({self.literal(_plausible(text, column))} AS {column.native})"
         except (InvalidOperation, KeyError, OverflowError, ValueError):
             cause = f"column `{column.name}` is {column.native}, which the given value is not"
             raise Failure(cause, f"the value is `{text}`") from None
-        if self._is_value_type(column):
-            return f"CAST({self.literal(text)} AS {column.native})"
         return self.literal(_as_printed(text, column.native.upper()))
 
     def _is_value_type(self, column: Column) -> bool:
@@ -287,6 +287,15 @@ def _time(text: str, kind: Kind, zone: tzinfo) -> date:
     if kind is Kind.INSTANT:
         return value.replace(tzinfo=value.tzinfo or zone).astimezone(UTC)
     return value.astimezone(zone).replace(tzinfo=None) if value.tzinfo else value
+
+
+def _plausible(text: str, column: Column) -> str:
+    """The engine has the last word, but a text such as N/A would fail its whole statement."""
+    is_uuid = column.native.upper() == "UUID"
+    shape = r"^\{?(-?[\da-f]){32}\}?$" if is_uuid else r"[\d:]|infinity"
+    if not re.search(shape, text, re.IGNORECASE):
+        raise ValueError(text)
+    return text
 
 
 def _as_printed(text: str, native: str) -> str:
