@@ -171,6 +171,67 @@ def test_the_type_of_a_csv_column(laptop, value, native):
     assert measured(check("orders.csv", [{"expression": f"typeof(x) = '{native}'"}])) == [0]
 
 
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("orders.csv", ["10.50", "1.10"]),
+        ("orders.csv", ["NO", "no"]),
+        ("orders.csv", ["0x1F", "0xAB"]),
+        ("orders.csv", ["2026-01-01T10:00:00Z", "2026-01-01T12:00+02:00"]),
+        ("orders.jsonl", ["2026-01-01T10:00:00Z", "2026-01-01T10:00:01Z"]),
+        ("orders.jsonl", ["10:30", "11:45"]),
+        ("orders.jsonl", ["0CC175B9-C0F1-B6A8-31C3-99E269772661"] * 2),
+        ("orders.jsonl", ["a", 2]),
+    ],
+)
+def test_a_rule_about_text_sees_a_value_as_it_is_written(laptop, name, values):
+    first, second = values
+    records = "\n".join(json.dumps({"id": n, "x": x}) for n, x in enumerate(values, 1))
+    laptop.write(name, f"id,x\n,\n1,{first}\n  \n2,{second}\n" if "csv" in name else records)
+    exactly = f"^{re.escape(first)}$"
+    checks = [
+        {"pattern": {"column": "x", "regex": exactly, "invert": True, "where": "id = 1"}},
+        {"not_null": {"column": "x", "missing_regex": exactly, "where": "id = 1"}},
+        {"length": {"column": "x", "min": len(first), "max": len(first), "where": "id = 1"}},
+        {"accepted_values": {"column": "x", "values": [*values, "other"]}},
+        "row_count",
+    ]
+    tables = {"main.*": {"checks": checks}}
+    outcome = tablewatch.check({"tables": tables}, files={"a": name, "b": name})
+    assert measured(outcome) == [1, 1, 0, 0, 2] * 2
+
+
+def test_the_text_that_a_rule_needs_is_no_column_of_the_file(laptop, orders):
+    rule = "pattern: {column: amount, regex: '[.]..$'}"
+    for name in "ab":
+        suite = f"tables: {{main.orders: {{checks: [{rule}, schema: {CHECKS[6]['schema']}]}}}}"
+        laptop.write(f"config/suites/{name}.yml", suite)
+    assert measured(tablewatch.check(files=[orders])) == [0] * 4
+
+
+def test_a_time_with_an_unknown_ending_is_text(laptop):
+    laptop.write("orders.csv", "id,x\n1,2026-01-02 10:00 PM\n")
+    assert measured(check("orders.csv", [{"expression": "typeof(x) = 'VARCHAR'"}])) == [0]
+
+
+@pytest.mark.parametrize(
+    ("saved", "rows"),
+    [('\ufeff[{"id": 1},\n{"id": 2}]', 2), ("[]", 0), ("\n", 0), ('{"id": 1}\n5\n', None)],
+)
+def test_the_rows_of_a_json_file_are_its_objects(laptop, saved, rows):
+    assert measured(check(laptop.write("orders.json", saved.encode()), ["row_count"])) == [rows]
+
+
+@pytest.mark.parametrize("headers", [("id", "id,amount"), ("id,amount", "id")])
+def test_csv_files_with_different_columns_lose_none(laptop, headers):
+    laptop.write("orders_0.csv", b"")
+    for day, header in enumerate(headers, 1):
+        laptop.write(f"orders_{day}.csv", f"{header}\n{day}{',-1' * ('amount' in header)}\n")
+    assert "`union_by_name`" in check("orders_*.csv", ["row_count"]).errors[0].summary
+    together = check("orders_*.csv", ["row_count", CHECKS[3]], csv_options={"union_by_name": True})
+    assert measured(together) == [2, 1]
+
+
 def test_a_file_under_another_name_is_pointed_out(laptop):
     outcome = check(laptop.write("orders_0115.csv", CSV))
     assert (outcome.ok, "main.orders_0115" in outcome.notes[0]) == (False, True)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from decimal import Decimal
 
 import duckdb
 import pandas as pd
@@ -29,9 +30,10 @@ CHECKS = [
     {"pattern": {"column": "status", "regex": "^p"}},
     {"range": {"column": "amount", "min": 0}},
     {"range": {"column": "nothing", "min": 0}},
+    {"not_null": "nothing"},
     {"freshness": {"column": "placed_at", "max_minutes": 90}},
 ]
-MEASURED = [4, 1, 2, 1, 1, 1, 0, 60]
+MEASURED = [4, 1, 2, 1, 1, 1, 0, 4, 60]
 FRAMES = {
     "pandas": lambda: pd.DataFrame(DATA),
     "pandas, indexed": lambda: pd.DataFrame(DATA).set_index("id"),
@@ -57,6 +59,25 @@ def measured(checks=CHECKS, table="main.orders", **inputs):
 @pytest.mark.parametrize("kind", FRAMES)
 def test_each_kind_of_frame_gives_the_same_verdicts(kind):
     assert measured(frames={"orders": FRAMES[kind]()}) == MEASURED
+
+
+@pytest.mark.parametrize(("usual", "odd"), [(1, -0.4), (Decimal(1), Decimal("-0.04"))])
+def test_the_type_of_python_objects_comes_from_every_row(usual, odd):
+    frame = pd.DataFrame({"amount": [usual] * 5001 + [odd] + [usual] * 5000}, dtype=object)
+    assert measured([{"range": {"column": "amount", "min": 0}}], frames={"orders": frame}) == [1]
+
+
+def test_categories_periods_and_intervals_are_text():
+    frame = pd.DataFrame(
+        {
+            "status": pd.Categorical(["paid", None]),
+            "month": pd.PeriodIndex(["2026-01", None], freq="M"),
+            "band": pd.cut([1, 9], [0, 5]),
+        }
+    )
+    checks = [{"schema": {"columns": dict.fromkeys(frame, "text")}}]
+    checks += [{"not_null": name} for name in frame]
+    assert measured(checks, frames={"orders": frame}) == [0, 1, 1, 1]
 
 
 def test_frames_and_files_can_refer_to_each_other(laptop):

@@ -124,6 +124,8 @@ class Table:
     """Whether its columns' types come from their values, and so can differ with each load."""
     explain: Callable[[Failure], Failure] = field(default=lambda failure: failure, compare=False)
     """Adds to a check's error what the engine knows of its cause."""
+    as_written: Callable[[Column], Column] = field(default=lambda column: column, compare=False)
+    """For a rule about text. Where types are inferred, `1.10` or `NO` would lose its spelling."""
     shortcuts: Shortcuts | None = field(default=None, compare=False)
     can_be_in_union: bool = field(default=False, compare=False)
     """Whether a union with other tables is quick to plan, and compares its values as it does."""

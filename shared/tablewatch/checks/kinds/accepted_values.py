@@ -1,6 +1,7 @@
 from tablewatch.checks.engine.target import Target
 from tablewatch.checks.rows.row_rule import OnColumn
 from tablewatch.config.fields import Scalar
+from tablewatch.model.errors import Failure
 from tablewatch.model.words import some
 from tablewatch.warehouses.catalog import Column
 
@@ -26,6 +27,12 @@ class AcceptedValues(OnColumn):
         return [value for value in self.values if value is not None]
 
     def is_bad(self, target: Target, column: Column) -> str:
+        try:
+            return self._is_bad_by_type(target, column)
+        except Failure:  # a file's codes may all look like numbers today, though the list's do not
+            return self._is_bad_by_type(target, target.table.as_written(column))
+
+    def _is_bad_by_type(self, target: Target, column: Column) -> str:
         dialect, zone = target.warehouse.dialect, target.settings.zone
         accepted = ", ".join(dialect.value(value, column, zone) for value in self._accepted)
         return f"{dialect.comparable(column)} {'IN' if self.invert else 'NOT IN'} ({accepted})"

@@ -29,7 +29,7 @@ class Length(OnColumn):
     def is_bad(self, target: Target, column: Column) -> str:
         if column.kind in (Kind.NESTED, Kind.BINARY):
             raise Failure(f"column `{column.name}` is {column.native}, not text")
-        length = f"LENGTH({target.warehouse.dialect.text(column)})"
+        length = f"LENGTH({target.warehouse.dialect.text(target.table.as_written(column))})"
         sides = (("<", self.min), (">", self.max))
         return " OR ".join(f"{length} {side} {bound}" for side, bound in sides if bound is not None)
 

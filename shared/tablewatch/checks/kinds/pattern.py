@@ -20,7 +20,7 @@ class Pattern(OnColumn):
 
     def is_bad(self, target: Target, column: Column) -> str:
         dialect = target.warehouse.dialect
-        matches = dialect.matches(dialect.text(column), self.regex)
+        matches = dialect.matches(dialect.text(target.table.as_written(column)), self.regex)
         return matches if self.invert else f"NOT ({matches})"
 
     def bad_row_aggregates(self, target: Target, violation: Violation) -> dict[str, Aggregate]:

@@ -165,7 +165,8 @@ class OnValues(RowRule):
         if values:
             ways.append(f"{dialect.comparable(column)} IN ({', '.join(values)})")
         if self.missing_regex:
-            ways.append(dialect.matches(dialect.text(column), self.missing_regex))
+            text = dialect.text(target.table.as_written(column))
+            ways.append(dialect.matches(text, self.missing_regex))
         return " OR ".join(ways)
 
     def unless_missing(self, target: Target, violation: Violation, *columns: Column) -> Violation:

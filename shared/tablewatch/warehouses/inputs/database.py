@@ -17,7 +17,8 @@ from tablewatch.warehouses.duckdb.file import File
 from tablewatch.warehouses.duckdb.opening import file_version, give_up_lock
 from tablewatch.warehouses.duckdb.signals import heeding_signals
 from tablewatch.warehouses.inputs.files import Files
-from tablewatch.warehouses.inputs.loading import COPIES, Loaded, is_frame, load_files, load_frame
+from tablewatch.warehouses.inputs.frames import is_frame
+from tablewatch.warehouses.inputs.loading import COPIES, Loaded, load_files, load_frame
 from tablewatch.warehouses.inputs.sql import SQL
 
 Name = tuple[str, str]
@@ -47,6 +48,8 @@ class InputDatabase(File):
         self.loaded: dict[Name, Loaded | Failure] = {}
         self.tokens: dict[Name, str] = {}
         """For each table of files: differs when they do."""
+        self.as_written: set[Name] = set()
+        """The tables for which a rule has needed `Loaded.add_as_written`."""
         self._csv_options = {name.lower(): value for name, value in csv_options.items()}
         self._beside = beside and str(beside)
         self._filling: Connection | None = None
@@ -100,6 +103,8 @@ class InputDatabase(File):
                     self.tokens[name] = f"{crc32(read):x}"
                     table, paths = SQL.path(*name), list(versions[name])
                     loaded = load_files(database, table, source, paths, self._csv_options)
+                    if name in self.as_written and loaded.converted:
+                        database.execute(loaded.add_as_written)
                 else:
                     loaded = load_frame(database, *name, source)
                 self.loaded[name] = loaded

@@ -39,7 +39,10 @@ class Files:
         if re.search("[\ud800-\udfff]", self.given):
             raise BadInput(f"the name {self.given!a} is not UTF-8; rename the file")
         if not _NAME.fullmatch(PurePath(self.given).name):
-            raise BadInput(f"`{self.given}` must end in .parquet, .csv, .tsv, .jsonl or .json")
+            cause = f"`{self.given}` must end in .parquet, .csv, .tsv, .jsonl or .json"
+            if self._path.is_dir():
+                cause += f"; for a folder, give a glob such as {self._path / '**/*.parquet'}"
+            raise BadInput(cause)
 
     @property
     def format(self) -> Format:

@@ -4,7 +4,7 @@ Parquet and frames are read where they are. Text is slow to parse, so it is copi
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,15 @@ from duckdb import DuckDBPyConnection as Connection
 
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.inputs.files import Files, Format
+from tablewatch.warehouses.inputs.frames import relation_of
 from tablewatch.warehouses.inputs.parquet import ParquetShortcuts, shortcuts_for
 from tablewatch.warehouses.inputs.sql import SQL, first_row, reader_call
-from tablewatch.warehouses.inputs.text import copy_csv, copy_json
+from tablewatch.warehouses.inputs.text import Copy, copy_csv, copy_json
 
 COPIES = "tablewatch_copies"
 """The schema that holds what was copied in. Users' tables are views of it."""
+AS_WRITTEN = "tablewatch_as_written"
+"""A struct that `Loaded.add_as_written` adds to a table, with a text for each converted column."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,10 @@ class Loaded:
     rows: int
     types_are_inferred: bool = False
     shortcuts: ParquetShortcuts | None = None
+    converted: Collection[str] = ()
+    """The columns whose values may no longer be spelt as they are in the file."""
+    add_as_written: str = ""
+    """SQL that reads the files again, so it is run only for a rule that needs their text."""
 
 
 def load_files(
@@ -39,7 +46,8 @@ def load_files(
     """`table` is the SQL name to give them. Raises `Failure`."""
     if not paths:
         raise Failure(files.absence)
-    if not any(Path(path).stat().st_size for path in paths if Path(path).exists()):
+    with_content = [path for path in paths if Path(path).exists() and Path(path).stat().st_size]
+    if not with_content:
         raise Failure(f"`{files.given}` is empty")
     # A single file is read as it is, even if it lies in a folder such as day=2026-01-15.
     options: dict[str, object] = {"hive_partitioning": False} if files.is_one_file else {}
@@ -52,34 +60,46 @@ def load_files(
             )
             rows = _count(database, table)
             return Loaded(rows, shortcuts=shortcuts_for(database, table, paths, rows))
-        copy = SQL.path(COPIES, table)
+        name = SQL.path(COPIES, table)
         if files.format is Format.JSON:
-            query = copy_json(database, copy, paths, options)
+            copy = copy_json(database, name, with_content, options)
         else:
-            query = copy_csv(database, copy, paths, {**options, **csv_options})
-        database.execute(f"CREATE VIEW {table} AS {query}")
-        return Loaded(_count(database, table), types_are_inferred=True)
+            copy = copy_csv(database, name, with_content, {**options, **csv_options})
+        database.execute(
+            f"CREATE VIEW {table} AS SELECT {copy.columns} FROM {name} WHERE {copy.condition}"
+        )
+        return Loaded(
+            _count(database, table),
+            types_are_inferred=True,
+            converted=copy.converted,
+            add_as_written=_adding_as_written(table, copy),
+        )
     except duckdb.InterruptException:
         raise
     except duckdb.Error as error:
         raise _unreadable(files, error) from None
 
 
+def _adding_as_written(table: str, copy: Copy) -> str:
+    typed, texts = SQL.path(COPIES, table), SQL.path(COPIES, f"{table} as written")
+    fields = ", ".join(f"{name} := {name}::VARCHAR" for name in map(SQL.quote, copy.converted))
+    return f"""
+        DROP TABLE IF EXISTS temp.reject_errors; DROP TABLE IF EXISTS temp.reject_scans;
+        CREATE OR REPLACE TABLE {texts} AS
+        SELECT struct_pack({fields}) AS {AS_WRITTEN} FROM {copy.as_text};
+        CREATE OR REPLACE VIEW {table} AS
+        SELECT {copy.columns}, {AS_WRITTEN} FROM {typed} POSITIONAL JOIN {texts}
+        WHERE {copy.condition}
+    """
+
+
 def load_frame(database: Connection, schema: str, name: str, frame: Any) -> Loaded:
-    """Frames are told apart by their module, so that none of their libraries is imported."""
-    table, library = SQL.path(schema, name), _library_of(frame)
+    table, view = SQL.path(schema, name), f"frame_{SQL.path(schema, name).encode().hex()}"
     try:
-        if library == "pandas":
-            # DuckDB ignores the index, which is often the key.
-            in_index = [n for n in frame.index.names if n is not None and n not in frame.columns]
-            relation = database.from_df(frame.reset_index(in_index) if in_index else frame)
-        else:
-            relation = database.from_arrow(_Stream(frame) if library != "pyarrow" else frame)
-        view = f"frame_{table.encode().hex()}"
+        relation, must_be_copied = relation_of(database, frame)
         database.execute(f"USE {COPIES}")
         relation.create_view(view)
-        # Anything but a table in memory may give its rows only once, or only slowly.
-        kind = "VIEW" if hasattr(frame, "nbytes") or library in ("pandas", "polars") else "TABLE"
+        kind = "TABLE" if must_be_copied else "VIEW"
         database.execute(f"CREATE {kind} {table} AS FROM {SQL.path(COPIES, view)}")
         return Loaded(_count(database, table))
     except duckdb.InterruptException:
@@ -87,35 +107,17 @@ def load_frame(database: Connection, schema: str, name: str, frame: Any) -> Load
     except duckdb.Error as error:
         raise Failure(f"the frame `{name}` cannot be read", str(error)) from None
     finally:
-        database.execute("USE main")
-
-
-def is_frame(value: object) -> bool:
-    is_table = hasattr(value, "__arrow_c_stream__") or _library_of(value) == "pandas"
-    return is_table and not type(value).__name__.endswith(("Series", "Array"))
-
-
-class _Stream:
-    """Shows DuckDB only the Arrow interface, or it would want pyarrow to convert a Polars frame."""
-
-    def __init__(self, frame: Any) -> None:
-        self._frame = frame
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._frame.__arrow_c_stream__(requested_schema)
-
-
-def _library_of(frame: object) -> str | None:
-    modules = (kind.__module__.partition(".")[0] for kind in type(frame).__mro__)
-    return next((name for name in modules if name in ("pandas", "polars", "pyarrow")), None)
+        database.execute("USE main; RESET GLOBAL pandas_analyze_sample")
 
 
 def _unreadable(files: Files, error: duckdb.Error) -> Failure:
     cause, detail = f"`{files.given}` cannot be read as {files.format}", str(error)
     if "Error when sniffing" in detail:
         cause += "; its quotes do not pair up, or it mixes two kinds of line ending"
+    if "schema mismatch in glob" in detail and files.format is Format.CSV:
+        cause += "; to read files that differ in their columns, set the option `union_by_name`"
     # The rest suggests ignoring errors, and lists every option.
-    return Failure(cause, re.split(r"\n\n|\nPossible|\nThe search space|Try `", detail)[0])
+    return Failure(cause, re.split(r"\n\n|\nPossible|\nThe search space|Try `|\nIf you", detail)[0])
 
 
 def _count(database: Connection, table: str) -> int:

@@ -2,10 +2,15 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
 
+import duckdb
 from duckdb import DuckDBPyConnection as Connection
 
 from tablewatch.model.errors import Failure
+from tablewatch.model.words import some
+from tablewatch.warehouses.catalog import TIMES, Kind
 from tablewatch.warehouses.inputs.sql import SQL, first_row, reader_call
 
 # Types come from every row, since a sample would round a late 1.5 in a column of whole numbers.
@@ -20,6 +25,7 @@ _JSON_TIMES = dict.fromkeys(_TIMES_BY_OPTION, "iso")
 # Left to itself, DuckDB would skip rows, or stop splitting them, to make a ragged file fit.
 _CSV = {"header": True, "skip": 0, "comment": "", "quote": '"', "files_to_sniff": -1}
 _MOST_REJECTS = 1000
+_OPTIONS_FOR_TYPES = "types", "dtypes", "column_types", "columns"
 _WHY_REJECTED = {
     "MISSING COLUMNS": "has fewer fields than the header",
     "TOO MANY COLUMNS": "has more fields than the header; quote values that hold the delimiter,"
@@ -33,45 +39,89 @@ _UNNAMED = re.compile(r"column\d+")
 _ISO_TIME = r"^\d{4}[-/]\d\d[-/]\d\d($|[T ]\d\d?:\d\d)"
 
 
-def copy_csv(db: Connection, copy: str, paths: list[str], options: Mapping[str, object]) -> str:
-    """Returns the query that gives its rows."""
+class Copy(NamedTuple):
+    """How to read a table that text was copied into."""
+
+    columns: str
+    """What follows SELECT."""
+    condition: str
+    """What the rows that count meet."""
+    converted: list[str]
+    """The columns whose values may no longer be spelt as they are in the file."""
+    as_text: str
+    """A second reading of the same rows, in which those columns are text."""
+
+
+def copy_csv(db: Connection, copy: str, paths: list[str], options: Mapping[str, object]) -> Copy:
     _read_csv(db, copy, paths, options)
     columns = _columns(db, copy)
     if len(columns) == 1 and not {"delim", "sep", "delimiter", "separator"} & options.keys():
         # When its delimiter does not fit every line, DuckDB falls back on one that splits none.
         delimiter = next((sign for sign in ",;\t|" if sign in next(iter(columns))), ",")
-        _read_csv(db, copy, paths, {**options, "delim": delimiter})
+        _read_csv(db, copy, paths, options := {**options, "delim": delimiter})
         columns = _columns(db, copy)
+    if len(paths) > 1 and "union_by_name" not in options:
+        _require_no_other_columns(db, paths, options, columns)
     _require_no_spaced_delimiter(db, copy, dict(list(columns.items())[1:]))
-    declared = options.get("types")
     if not options.get("all_varchar"):
-        kept_as_given = declared if isinstance(declared, Mapping) else {}
-        _type_iso_times(db, copy, {n: t for n, t in columns.items() if n not in kept_as_given})
+        given = (options.get(key) for key in _OPTIONS_FOR_TYPES)
+        declared = {name.lower() for types in given if isinstance(types, Mapping) for name in types}
+        _type_iso_times(db, copy, {n: t for n, t in columns.items() if n.lower() not in declared})
     filled = _filled(db, copy)
     # A spreadsheet pads a file with empty rows, and with empty columns that have no name.
-    if len(columns) > 1:
-        empty = " AND ".join(f"{SQL.quote(name)} IS NULL" for name in filled) or "TRUE"
-        db.execute(f"DELETE FROM {copy} WHERE {empty}")
+    condition = " OR ".join(f"{SQL.quote(name)} NOTNULL" for name in filled) or "FALSE"
+    if len(columns) == 1 or not _has_row(db, copy, f"NOT ({condition})"):
+        condition = "TRUE"
     kept = [name for name in columns if name in filled or not _UNNAMED.fullmatch(name)]
-    return _selecting(copy, kept or list(columns), filled)
+    converted = [n for n, native in _columns(db, copy).items() if native != "VARCHAR"]
+    as_text = _csv_call(paths, {**options, "auto_type_candidates": ["VARCHAR"]})
+    return Copy(_selecting(kept or list(columns), filled), condition, converted, as_text)
 
 
-def copy_json(db: Connection, copy: str, paths: list[str], options: Mapping[str, object]) -> str:
-    """Returns the query that gives its rows."""
+def copy_json(db: Connection, copy: str, paths: list[str], options: Mapping[str, object]) -> Copy:
+    try:
+        _read_json(db, copy, paths, {**options, "records": "true"})
+    except duckdb.BinderException:  # DuckDB does not see an array that follows a byte order mark
+        try:
+            _read_json(db, copy, paths, options := {**options, "format": "array"})
+        except duckdb.InvalidInputException as error:
+            raise Failure("the file must hold only objects, one for each row", str(error)) from None
+    _untype_mixed_values(db, copy)
+    _type_iso_times(db, copy, _columns(db, copy))
+    columns, were_texts = _columns(db, copy), (*TIMES, Kind.OTHER)
+    converted = [name for name, native in columns.items() if SQL.kind(native) in were_texts]
+    texts = {**options, "records": "true", "columns": dict.fromkeys(converted, "VARCHAR")}
+    listed = _selecting(list(columns), _filled(db, copy))
+    return Copy(listed, "TRUE", converted, reader_call("read_json", paths, texts))
+
+
+def _read_json(db: Connection, copy: str, paths: list[str], options: Mapping[str, object]) -> None:
     call = reader_call("read_json", paths, {**_ALL_ROWS, **_JSON, **_JSON_TIMES, **options})
     db.execute(f"CREATE TABLE {copy} AS FROM {call}")
-    _type_iso_times(db, copy, _columns(db, copy))
-    return _selecting(copy, list(_columns(db, copy)), _filled(db, copy))
+
+
+def _untype_mixed_values(db: Connection, copy: str) -> None:
+    """Texts among numbers become text, as in a CSV. As JSON, each would keep its quotes."""
+    for column in (SQL.quote(name) for name, t in _columns(db, copy).items() if t == "JSON"):
+        if not _has_row(db, copy, f"json_type({column}) IN ('OBJECT', 'ARRAY')"):
+            db.execute(f"ALTER TABLE {copy} ALTER {column} TYPE VARCHAR USING ({column} ->> '$')")
+
+
+def _csv_call(paths: list[str], options: Mapping[str, object]) -> str:
+    """DuckDB lists the lines that it rejects, which says more than the error that it would give."""
+    listing: dict[str, object] = {"store_rejects": True, "rejects_limit": _MOST_REJECTS}
+    if options.get("union_by_name"):  # it cannot list them then
+        listing = {"ignore_errors": False}
+    times = (native for option, native in _TIMES_BY_OPTION.items() if option in options)
+    types = _ALL_ROWS | {"auto_type_candidates": [*_NOT_TIMES, *times]}
+    return reader_call("read_csv", paths, {**types, **_CSV, **options, **listing})
 
 
 def _read_csv(db: Connection, copy: str, paths: list[str], options: Mapping[str, object]) -> None:
-    """DuckDB lists the lines that it rejects, which says more than the error that it would give."""
-    listing = {"store_rejects": True, "rejects_limit": _MOST_REJECTS}
-    times = (native for option, native in _TIMES_BY_OPTION.items() if option in options)
-    types = _ALL_ROWS | {"auto_type_candidates": [*_NOT_TIMES, *times]}
-    call = reader_call("read_csv", paths, {**types, **_CSV, **options, **listing})
     db.execute("DROP TABLE IF EXISTS temp.reject_errors; DROP TABLE IF EXISTS temp.reject_scans")
-    db.execute(f"CREATE OR REPLACE TABLE {copy} AS FROM {call}")
+    db.execute(f"CREATE OR REPLACE TABLE {copy} AS FROM {_csv_call(paths, options)}")
+    if options.get("union_by_name"):
+        return
     is_more_than_spaces = r"regexp_matches(csv_line, '\S')"
     rejected = db.execute(
         "SELECT line, file_path, error_type, error_message FROM temp.reject_errors"
@@ -83,6 +133,19 @@ def _read_csv(db: Connection, copy: str, paths: list[str], options: Mapping[str,
         line, path, kind, message = rejected[0]
         why = _WHY_REJECTED.get(kind, "is not valid CSV")
         raise Failure(f"line {line:,} of `{path}` {why}", message)
+
+
+def _require_no_other_columns(
+    db: Connection, paths: list[str], options: Mapping[str, object], columns: dict[str, str]
+) -> None:
+    """DuckDB would leave out a column that the first file lacks."""
+    headers = {"union_by_name": True, "all_varchar": True, "ignore_errors": True, "sample_size": 1}
+    call = reader_call("read_csv", paths, {**_CSV, **options, **headers})
+    read = {name.lower() for name in columns}
+    others = [name for name in _columns(db, f"FROM {call}") if name.lower() not in read]
+    if named := [f"`{name[:40]}`" for name in others if not _UNNAMED.fullmatch(name)]:
+        cure = "to read them together, set the CSV option `union_by_name`"
+        raise Failure(f"the files differ in their columns; {cure}", f"only some have {some(named)}")
 
 
 def _require_no_spaced_delimiter(db: Connection, copy: str, columns: dict[str, str]) -> None:
@@ -97,7 +160,7 @@ def _require_no_spaced_delimiter(db: Connection, copy: str, columns: dict[str, s
 def _type_iso_times(db: Connection, copy: str, columns: dict[str, str]) -> None:
     for column in (SQL.quote(name) for name, native in columns.items() if native == "VARCHAR"):
         is_time = f"regexp_matches({column}, '{_ISO_TIME}') AND TRY({column}::TIMESTAMP) NOTNULL"
-        if db.execute(f"FROM {copy} WHERE {column} NOTNULL AND NOT ({is_time}) LIMIT 1").fetchall():
+        if _has_row(db, copy, f"{column} NOTNULL AND NOT ({is_time})"):
             continue
         has_time, has_zone = first_row(
             db,
@@ -105,7 +168,12 @@ def _type_iso_times(db: Connection, copy: str, columns: dict[str, str]) -> None:
             f" bool_or(regexp_matches({column}, '.{{11}}[-+A-Za-z]')) FROM {copy}",
         )
         native = "TIMESTAMPTZ" if has_zone else "TIMESTAMP" if has_time else "DATE"
-        db.execute(f"ALTER TABLE {copy} ALTER {column} TYPE {native}")
+        with suppress(duckdb.ConversionException):  # what follows a time may be no zone, as PM
+            db.execute(f"ALTER TABLE {copy} ALTER {column} TYPE {native}")
+
+
+def _has_row(db: Connection, table: str, condition: str) -> bool:
+    return bool(db.execute(f"SELECT 1 FROM {table} WHERE {condition} LIMIT 1").fetchall())
 
 
 def _columns(db: Connection, table: str) -> dict[str, str]:
@@ -118,7 +186,6 @@ def _filled(db: Connection, table: str) -> list[str]:
     return [name for name, values in zip(_columns(db, table), counts, strict=True) if values]
 
 
-def _selecting(table: str, columns: list[str], filled: list[str]) -> str:
+def _selecting(columns: list[str], filled: list[str]) -> str:
     """A column with no values gets no type, so that a rule on numbers does not take it for text."""
-    listed = ", ".join("NULL AS " * (name not in filled) + SQL.quote(name) for name in columns)
-    return f"SELECT {listed} FROM {table}"
+    return ", ".join("NULL AS " * (name not in filled) + SQL.quote(name) for name in columns)
