@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from tablewatch.checks.tools.importing.fields import Fields
-from tablewatch.checks.tools.importing.odcs import links, properties, quality
+from tablewatch.checks.tools.importing.odcs import links, properties, quality, stray_keys
 from tablewatch.checks.tools.importing.odcs.contract import Contract, Object
 from tablewatch.checks.tools.importing.odcs.servers import location
 from tablewatch.checks.tools.importing.translation import Entry, Translation
@@ -60,6 +60,8 @@ def translate(root: Node, translation: Translation) -> None:
     for key, node in settings.items():
         if translation.settings.setdefault(key, node).content() != node.content():
             raise node.error(f"another contract has a different `{key}`; import each by itself")
+    for key, reason in stray_keys.find(fields, stray_keys.OF_A_CONTRACT):
+        translation.refuse(Entry(None, key, fields[key], {key: fields[key]}), reason)
     for each in contract.objects:
         of_table = {"team": team_of(root), "timezone": each.zone}
         translation.table_settings[each.table.key] = {k: v for k, v in of_table.items() if v}
@@ -82,6 +84,9 @@ def _add_object(each: Object, contract: Contract, translation: Translation) -> N
         add(*rule)
     for prop in (None, *each.every_property):
         holder, prefix = (prop.fields, f"{prop.column}: ") if prop else (each.fields, "")
+        known = stray_keys.OF_A_PROPERTY if prop else stray_keys.OF_AN_OBJECT
+        for key, reason in stray_keys.find(holder, known):
+            translation.refuse(Entry(each.table, prefix + key, holder[key]), reason)
         for node in holder.nodes("quality"):
             make: properties.Make = partial(quality.specs, node, each, prop, contract)
             add(prefix + quality.label(node), node, make, node)

@@ -1,6 +1,6 @@
 """The rules under `quality`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tablewatch.checks.tools.importing import limits
 from tablewatch.checks.tools.importing.fields import Fields
@@ -9,6 +9,7 @@ from tablewatch.checks.tools.importing.odcs.contract import Contract, Object, Pr
 from tablewatch.checks.tools.importing.odcs.queries import suite_query
 from tablewatch.checks.tools.importing.translation import Spec, Untranslatable
 from tablewatch.config.nodes import Node
+from tablewatch.model.errors import nearest
 
 _SIGNS = {
     "mustBe": "=",
@@ -19,6 +20,8 @@ _SIGNS = {
     "mustBeLessOrEqualTo": "<=",
 }
 _BETWEEN = ("mustBeBetween", "mustNotBeBetween")
+_OPERATORS = (*_SIGNS, *_BETWEEN)
+_ARGUMENTS = ("properties", "missingValues", "validValues", "pattern")
 _WARNINGS = ("info", "warning", "warn", "low", "minor", "trivial")
 _NAMES_IN_3_0 = {
     "duplicateCount": "duplicateValues",
@@ -63,8 +66,15 @@ def specs(node: Node, each: Object, prop: Property | None, contract: Contract) -
         yield spec.with_options(name=fields.text("name") or fields.text("id"))
 
 
+def _require_known(what: str, keys: Iterable[str], known: tuple[str, ...]) -> None:
+    """Without one of its parts, the rule would give other verdicts than its author meant."""
+    if key := next((key for key in keys if key not in known), None):
+        raise Untranslatable(f"the standard has no {what} `{key[:60]}`{nearest(key, known)}")
+
+
 def _spans(fields: Fields) -> list[Span]:
     """The values that pass. A lower and an upper bound make one span."""
+    _require_known("operator", [k for k in fields if k.lower().startswith("must")], _OPERATORS)
     spans = []
     for key, sign in _SIGNS.items():
         if (text := fields.text(key)) is not None:
@@ -91,6 +101,7 @@ def _metric(
     is_percent = unit in ("percent", "percentage", "%")
     if unit not in ("rows", "row") and (metric == "rowCount" or not is_percent):
         raise Untranslatable(f"`{metric}` cannot be counted in {unit}")
+    _require_known("argument", fields.inner("arguments"), _ARGUMENTS)
     arguments = fields.inner("arguments") or fields  # ODCS 3.0 has them beside the rule
     if metric == "rowCount":
         return limits.row_count(levels)
