@@ -92,7 +92,9 @@ def test_accepted_values_of_postgres_own_types_are_compared_by_value(site, engin
     }
     create(engine, "silver.t", {name: case[:2] for name, case in cases.items()})
     checks = [{"accepted_values": {"column": n, "values": [c[2]]}} for n, c in cases.items()]
-    assert outcomes(run(site, {"silver.t": checks})) == [("FAILED", 1)] * len(cases)
+    checks += [{"not_null": {"column": n, "missing": ["", "N/A", c[2]]}} for n, c in cases.items()]
+    checks.append({"pattern": {"column": "address", "regex": "^10.0.0.1$"}})
+    assert outcomes(run(site, {"silver.t": checks})) == [("FAILED", 1)] * len(checks)
 
 
 @pytest.mark.parametrize("kind", ["timestamp", "timestamptz", "date"])

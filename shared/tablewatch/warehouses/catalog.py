@@ -125,7 +125,7 @@ class Table:
     explain: Callable[[Failure], Failure] = field(default=lambda failure: failure, compare=False)
     """Adds to a check's error what the engine knows of its cause."""
     as_written: Callable[[Column], Column] = field(default=lambda column: column, compare=False)
-    """For a rule about text. Where types are inferred, `1.10` or `NO` would lose its spelling."""
+    """For a rule about text, where a cast would spell a value otherwise, as a CSV's `1.10`."""
     shortcuts: Shortcuts | None = field(default=None, compare=False)
     can_be_in_union: bool = field(default=False, compare=False)
     """Whether a union with other tables is quick to plan, and compares its values as it does."""

@@ -23,7 +23,7 @@ from tablewatch.credentials.values import SecretValue
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses import logins
 from tablewatch.warehouses.base import Row, Rows
-from tablewatch.warehouses.catalog import EVERYTHING, Table, Version, Wanted
+from tablewatch.warehouses.catalog import EVERYTHING, Column, Kind, Table, Version, Wanted
 from tablewatch.warehouses.dialects.postgres import PostgresDialect
 from tablewatch.warehouses.errors import Locked, NoFreeConnection
 from tablewatch.warehouses.postgres.versions import VERSIONS, versions_from
@@ -127,6 +127,10 @@ class Postgres(Remote[PostgresOptions, "Pool"]):
         rows = self.query(_COLUMNS.format(schemas))
         foreign = {(row[1], row[2]) for row in rows if row[5]}
         tables = self.dialect.tables(rows, lambda row: versions.get((row[1], row[2]), Version()))
+        inet = {(row[1], row[2]) for row in rows if row[4] == "inet"}
+        tables = [
+            replace(t, as_written=_as_written) if (t.schema, t.name) in inet else t for t in tables
+        ]
         return [replace(t, foreign=True) if (t.schema, t.name) in foreign else t for t in tables]
 
     def hash_password(self, login: PostgresLogin) -> str:
@@ -238,3 +242,9 @@ class Postgres(Remote[PostgresOptions, "Pool"]):
         if "does not exist" in detail or "pg_hba.conf" in detail or "permission denied" in detail:
             return Failure(f"connection `{self.name}` is not let into its `database`", detail)
         return self._unavailable("the server cannot be reached", detail)
+
+
+def _as_written(column: Column) -> Column:
+    """A cast to text would add /32 to an address that PostgreSQL shows without it."""
+    is_address = column.native == "inet"
+    return Column(column.name, Kind.TEXT, "text", f"abbrev({column.sql})") if is_address else column
