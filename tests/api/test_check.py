@@ -46,6 +46,7 @@ def test_a_dict_may_hold_pythons_own_values(lake):
         ({"suite": suite({"uniqe": "id"})}, r"\['silver.orders'\]\['checks'\]\[0\].*`unique`"),
         ({"suite": suite({"expression": lambda row: True})}, "cannot hold a function"),
         ({"suite": "absent.yml"}, "absent.yml: cannot be read"),
+        ({"suite": ["a.yml", "b.yml"]}, "a path or a dict, not a list"),
         ({"suite": None}, "no folder `config`"),
         ({"config": "absent"}, "no folder `absent`"),
         ({"now": "noon"}, "not an ISO time"),

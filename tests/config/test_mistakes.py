@@ -51,6 +51,13 @@ CHECK = TABLE + "checks:\n      - "
         (CHECK + "range: {column: a, min: 2026-01-01 12:00, max: 2026-01-01 11:00}", 4, "between"),
         (CHECK + "range: {column: a, max: 1,000}", 4, "a value that holds a comma"),
         (CHECK + 'pattern: {column: a, regex: "\\d"}', 4, "use single quotes"),
+        (CHECK + 'pattern: {column: a, regex: "\\bx"}', 4, "a backspace; use single quotes"),
+        (CHECK + "pattern: {column: a, regex: ^[a-z]{2}$}", 4, "a value that holds [ or {"),
+        (CHECK + 'expression: "unit price" > 0', 4, "on the next line after `|-`"),
+        (CHECK + "not_null: {column: a, missing: [#N/A]}", 5, "a value that starts with #"),
+        (CHECK + "unique: a\n      -unique: b", 5, "a space after the dash"),
+        (CHECK + "unique: a\n        - unique: b", 5, "indented like"),
+        ("silver_tables: [t]\ntimezone: UTC+2", 2, "such as Europe/Berlin"),
         (TABLE + "where: ! deleted", 3, "read as a tag"),
         ("silver_tables: [t]\nteam: !Ref Team", 2, "`!Ref` is read as a tag"),
         ("name: Größe 😀\r\nsilver_tables: [t]\r\nteam: #data\r\n", 3, "`#data` is read as a"),
@@ -195,3 +202,10 @@ def test_a_misspelt_environment_does_not_validate(laptop):
     ran = laptop.run("validate")
     assert ran.status == 2
     assert re.search(r"s.yml:2: unknown environment `prd`.*`prod`", ran.stderr)
+
+
+@pytest.mark.parametrize("block", "|>")
+def test_a_regular_expression_may_be_written_as_a_block(laptop, block):
+    laptop.sql("CREATE TABLE silver.t AS FROM (VALUES ('ab'), ('A1')) AS v (a)")
+    rule = f"pattern:\n          column: a\n          regex: {block}\n            ^[a-z]+$\n"
+    assert laptop.check(CHECK + rule).result("pattern")["metric_value"] == 1

@@ -60,6 +60,9 @@ def check(
         BadInput: The suite or an argument has a mistake. Bad data raises nothing, and neither
             does a query that fails: see `Outcome.ok` and `Outcome.raise_for_failures`.
     """
+    if not isinstance(suite, str | PathLike | Mapping | None):
+        cure = "for several suites, leave it out and give `config`"
+        raise BadInput(f"`suite` must be a path or a dict, not a {type(suite).__name__}; {cure}")
     if config is not None and not Path(config).is_dir():
         raise BadInput(f"`config`: there is no folder `{config}`")
     if (least := Severity.__members__.get(str(fail_on).upper())) is None:

@@ -91,5 +91,6 @@ def parse_zone(text: str) -> ZoneInfo:
         zones = {zone.lower(): zone for zone in available_timezones()}
         if text.lower() in zones:
             return ZoneInfo(zones[text.lower()])
-        hint = nearest(text, zones.values()).removeprefix("; ")
+        is_offset = re.search(r"[-+] *\d", text)  # the nearest name would have another offset
+        hint = "" if is_offset else nearest(text, zones.values()).removeprefix("; ")
         raise ValueError(f"a time zone ({hint or 'such as Europe/Berlin'})") from None

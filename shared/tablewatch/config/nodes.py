@@ -150,6 +150,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> BadInp
         lines[n - 1] for n in (line, start, line - 1) if 0 < n <= len(lines)
     ):
         cause += f"; {advice}"
+    elif re.search("expected (key|'-')|not allowed in this context", str(error.problem)):
+        cause += "; check that the line is indented like those that it belongs with"
     return BadInput(f"{source}:{line}: {cause}")
 
 

@@ -5,15 +5,16 @@ each part of that schema, which hands it the node's text, items or entries. Only
 whether `007` is wanted as text or as a number. Values given in Python pass through it unchanged.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterable
 from datetime import time, timedelta
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler
+from pydantic import AfterValidator, BaseModel, ConfigDict, GetCoreSchemaHandler
 from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
-from tablewatch.config.fields import Scalar, Sql, parse_duration, parse_time, parse_zone
+from tablewatch.config.fields import Name, Scalar, Sql, parse_duration, parse_time, parse_zone
 from tablewatch.config.nodes import Node
 from tablewatch.config.validated import Validated
 from tablewatch.model.errors import BadInput, nearest
@@ -22,6 +23,16 @@ MAX_WORD = 100
 """The longest that a number, a duration or any other value that is not text may be."""
 
 _Read = Callable[[Node], Any]
+
+
+def _as_meant(regex: str) -> str:
+    """YAML can change a regular expression into one that is valid, but matches nothing."""
+    if "\b" in regex:
+        raise ValueError("between double quotes, `\\b` is a backspace; use single quotes")
+    return re.sub(r"(?<=[^\s|])\n\Z", "", regex)  # the line break that ends a `|` or `>` block
+
+
+Regex = Annotated[Name, AfterValidator(_as_meant)]
 
 
 class Section(Validated):

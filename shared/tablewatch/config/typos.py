@@ -19,6 +19,11 @@ _IN_YAML = _ANYWHERE | {
     r"(^|[-:,] |\[) *[*@`%]": "put quotes around a value that starts with *, @, ` or %",
     r"\{env\}": "put quotes around a value that holds {env}",
     r'"[^"]*\\': "use single quotes around a value that holds a backslash",
+    r"""^[^{[]*: (?:"[^"]*"|'[^']*') *[^]},\s#'"]""": "if a value only starts with a quoted name or"
+    " text, put it on the next line after `|-`",
+    r"(\[|, )#": "put quotes around a value that starts with #",
+    r"\{.*: [^\s'\"[{][^,]*[{[]": "between braces, put quotes around a value that holds [ or {",
+    r"^ *-[^\W\d]": "put a space after the dash",
     r"^[^{]*: [^{'\"]*: ": "put quotes around a value that holds `: `",
     r"\w:[^\s/\d]": "put a space after the colon",
 }

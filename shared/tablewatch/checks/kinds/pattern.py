@@ -3,7 +3,7 @@ from msgspec.structs import replace
 from tablewatch.checks.engine.scans import Aggregate, count_if
 from tablewatch.checks.engine.target import Target
 from tablewatch.checks.rows.row_rule import OnColumn, Violation
-from tablewatch.config.fields import Name
+from tablewatch.config.sections import Regex
 from tablewatch.warehouses.catalog import Column
 
 
@@ -13,7 +13,7 @@ class Pattern(OnColumn):
     key = "pattern"
     headline = "Malformed values"
 
-    regex: Name
+    regex: Regex
     """A regular expression. Anchor it with ^ and $ to match whole values."""
     invert: bool = False
     """With true, it must be found in no value."""

@@ -47,7 +47,7 @@ def read_row_tolerance(text: str) -> Tolerance:
     amount = text.strip().removeprefix("below ")
     tolerance = read_tolerance(amount)._replace(is_strict=amount != text.strip())
     if not tolerance.is_percent and tolerance.amount % 1:
-        raise ValueError(f"`tolerance` counts rows; for a share, write {text}%")
+        raise ValueError("`tolerance` counts rows; for a share, write a percentage such as 5%")
     if tolerance.is_strict and not (tolerance.is_percent and tolerance.amount):
         raise ValueError("`below` goes with a percentage above 0, as in `tolerance: below 5%`")
     return tolerance

@@ -17,6 +17,7 @@ from tablewatch.checks.rows.tracking import Tracking
 from tablewatch.checks.time.column import Period, TimeColumn
 from tablewatch.checks.windows.window_check import Measurement, Window
 from tablewatch.config.fields import Name, Scalar, listed
+from tablewatch.config.sections import Regex
 from tablewatch.model.errors import Failure
 from tablewatch.warehouses.catalog import Column
 from tablewatch.warehouses.dialect import Dialect
@@ -149,7 +150,7 @@ class OnValues(RowRule):
 
     missing: Annotated[list[Scalar | None], Field(min_length=1)] | None = None
     """Values that count as null, such as N/A or the empty text."""
-    missing_regex: Name | None = None
+    missing_regex: Regex | None = None
     """A value in which this regular expression is found counts as null."""
 
     @property
