@@ -259,6 +259,8 @@ def test_a_day_of_whole_or_absent_values_is_no_change_of_type(laptop):
         ("orders/day=*/*.parquet", "orders", 6),
         ("orders/day=1/part_*.parquet", "part", 3),
         ("spark.parquet", "spark", 3),
+        ("daily.parquet", "daily", 3),
+        ("orders/_temporary/*/part_*.parquet", "part", 3),
         ("copy [1].parquet", "copy [[]1]", 3),
         ("orders_*.csv", "orders", 3),
     ],
@@ -267,8 +269,10 @@ def test_a_glob_is_one_table(laptop, given, table, rows):
     for path in (
         *("orders/day=1/part_0.parquet", "orders/day=2/part_0.parquet", "copy [1].parquet"),
         *("copy 1.parquet", "spark.parquet/a.parquet", "spark.parquet/_temporary/b.parquet"),
+        *("orders/_temporary/0/part_0.parquet", "daily.parquet/_day=1/a.parquet"),
     ):
         save("SELECT range AS id FROM range(3)", path)
+    laptop.write("spark.parquet/a.parquet.crc", "1234")
     laptop.write("orders_1.csv", "id,amount\n1,1\n")
     laptop.write("orders_2.csv", "amount,id\n1.5,2\n2,3\n")
     checks = ["row_count", {"range": {"column": "id", "max": 3}}]

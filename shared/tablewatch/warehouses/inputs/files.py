@@ -69,13 +69,17 @@ class Files:
         if self.is_one_file:
             return [str(self._path)]
         if self._path.is_dir():
-            found = self._path.rglob(f"[!._]*.{self._name_parts[1]}*")
-            # Writers keep unfinished and replaced files in folders such as _temporary.
-            inner = (path.relative_to(self._path) for path in found if path.is_file())
-            kept = (path for path in inner if not any(part[0] in "._" for part in path.parts))
-            return sorted(str(self._path / path) for path in kept)
-        matches = glob.glob(str(self._path), recursive=True)  # noqa: PTH207
-        return sorted(path for path in matches if Path(path).is_file())
+            inner = self._path.rglob(f"[!._]*.{self._name_parts[1]}*")
+            found = [str(path) for path in inner if _NAME.fullmatch(path.name)]
+        else:
+            found = glob.glob(str(self._path), recursive=True)  # noqa: PTH207
+        named = set(self._path.parts)
+        return sorted(
+            path
+            for path in found
+            if Path(path).is_file()
+            and not any(map(_is_private, {*Path(path).parent.parts} - named))
+        )
 
     @property
     def absence(self) -> str:
@@ -92,3 +96,8 @@ class Files:
         parts = _NAME.fullmatch(PurePath(self.given).name)
         assert parts
         return parts[1], parts[2]
+
+
+def _is_private(folder: str) -> bool:
+    """Writers keep unfinished files and logs in folders such as _temporary. _day=1 is data."""
+    return folder[0] in "._" and "=" not in folder
