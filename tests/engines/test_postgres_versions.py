@@ -40,6 +40,7 @@ def version(engine, site):
         (PLAIN, "UPDATE shop.t SET id = 2"),
         (PLAIN, "DELETE FROM shop.t"),
         (PLAIN, "TRUNCATE shop.t"),
+        (PLAIN, "ALTER TABLE shop.t DROP id, ADD id int"),
         (PLAIN, f"DROP TABLE shop.t; {PLAIN}; INSERT INTO shop.t VALUES (2)"),
         (PARTITIONED, "UPDATE shop.t SET id = 2"),
         (PARTITIONED, "TRUNCATE shop.lowest"),

@@ -4,9 +4,11 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from threading import current_thread
 from time import sleep
 
+import duckdb
 import pytest
 
 from tablewatch.credentials import Secrets, from_variables
@@ -120,3 +122,18 @@ def test_sigterm_ends_a_statement_and_records_nothing(laptop, command):
         finally:
             process.kill()
     assert process.returncode == 128 + signal.SIGTERM
+
+
+def test_a_load_that_is_only_in_the_log_changes_the_version_of_a_linked_file(laptop):
+    laptop.sql("CREATE TABLE t AS FROM range(3)")
+    real = Path(laptop.lake).rename("real.duckdb").absolute()
+    Path(laptop.lake).symlink_to(real)
+
+    def token():
+        with opened(laptop) as warehouse:
+            return warehouse.describe(None, "main")[0].version.token
+
+    before = token()
+    with duckdb.connect(real) as db:
+        db.execute("PRAGMA disable_checkpoint_on_shutdown; INSERT INTO t VALUES (3)")
+    assert token() != before

@@ -91,7 +91,7 @@ class DuckDB(Warehouse[DuckDBOptions]):
 
     def _file_version(self) -> str | None:
         """DuckDB has none for a table, so any write to the file counts as a change to all."""
-        path = Path(self._path)
+        path = Path(self._path).resolve()  # the log lies beside the file, not beside a link to it
         stats = [each.stat() for each in (path, Path(f"{path}.wal")) if each.exists()]
         return " ".join(f"{s.st_ino:x}-{s.st_size:x}-{s.st_mtime_ns:x}" for s in stats) or None
 

@@ -26,7 +26,7 @@ SELECT n.nspname, root.relname,
     WHEN current_setting('track_counts') = 'off' THEN 'uncounted'
     WHEN root.relrowsecurity AND pg_catalog.row_security_active(root.oid) THEN 'policy'
   END,
-  concat_ws(' ', c.oid, c.relfilenode, pg_stat_get_tuples_inserted(c.oid),
+  concat_ws(' ', c.oid, c.relfilenode, c.relnatts, pg_stat_get_tuples_inserted(c.oid),
     pg_stat_get_tuples_updated(c.oid), pg_stat_get_tuples_deleted(c.oid)),
   CASE
     WHEN c.relkind = 'p' THEN 0
@@ -63,7 +63,10 @@ class _Part(NamedTuple):
     trouble: str | None
     """A key of `_WHY_UNKNOWN`."""
     counters: str
-    """With the number of its file, since TRUNCATE changes that and no counter."""
+    """With its file's number and how many columns it has ever had.
+
+    TRUNCATE changes only the first, and replacing a column only the second.
+    """
     size: int | None
     """In bytes. It grows at once, whereas a session may keep its counts back for a while."""
     live_rows: int
