@@ -5,7 +5,7 @@ from collections import Counter
 from tablewatch.checks.tools.importing import odcs
 from tablewatch.checks.tools.importing.fields import Fields
 from tablewatch.checks.tools.importing.suite_text import suite_node
-from tablewatch.checks.tools.importing.translation import Entry, Translation, Wishes
+from tablewatch.checks.tools.importing.translation import Choices, Entry, Translation
 from tablewatch.config.decoding import decode, unknown_word
 from tablewatch.config.nodes import Node
 from tablewatch.config.units import UnitFile
@@ -30,7 +30,7 @@ def as_suite(deployment: Deployment, root: Node, name: str) -> tuple[Node, list[
         return None
     connection = deployment.connections.find(file.connection, keys.get("connection", root))
     translation = Translation(
-        Wishes(engine=connection.engine.dialect.name, environment=environment)
+        Choices(engine=connection.engine.dialect.name, environment=environment)
     )
     odcs.translate(root, translation)
     translation.finish()

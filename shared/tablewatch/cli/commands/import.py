@@ -4,7 +4,7 @@ import click
 
 from tablewatch.checks.tools.importing.files import translate
 from tablewatch.checks.tools.importing.suite_text import suite_text
-from tablewatch.checks.tools.importing.translation import Translation, Wishes
+from tablewatch.checks.tools.importing.translation import Choices, Translation
 from tablewatch.cli import note
 from tablewatch.cli.output import print_json, write_file
 from tablewatch.model.errors import BadInput
@@ -59,8 +59,8 @@ def command(
     """
     if output and output.exists():
         raise BadInput(f"`{output}` already exists; give a new file")
-    wishes = Wishes(schema, catalog, engine, server, variables=dict(variables))
-    translation = translate(files, wishes)
+    choices = Choices(schema, catalog, engine, server, variables=dict(variables))
+    translation = translate(files, choices)
     suite, imported = suite_text(translation), len(translation.imported)
     if as_json:
         left_out = [

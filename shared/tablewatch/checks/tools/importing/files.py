@@ -8,7 +8,7 @@ from typing import Any
 
 from tablewatch.checks.tools.importing import odcs, soda
 from tablewatch.checks.tools.importing.dbt import manifest, schema_file
-from tablewatch.checks.tools.importing.translation import Translation, Wishes
+from tablewatch.checks.tools.importing.translation import Choices, Translation
 from tablewatch.config import nodes
 from tablewatch.config.nodes import Node
 from tablewatch.model.errors import BadInput
@@ -16,8 +16,8 @@ from tablewatch.model.errors import BadInput
 _MAX_JSON_BYTES = 400_000_000
 
 
-def translate(paths: Sequence[Path], wishes: Wishes) -> Translation:
-    translation, soda_files, dbt_files = Translation(wishes), list[Node](), list[Node]()
+def translate(paths: Sequence[Path], choices: Choices) -> Translation:
+    translation, soda_files, dbt_files = Translation(choices), list[Node](), list[Node]()
     for path in dict.fromkeys(paths):
         if isinstance(document := _json(path), dict) and "nodes" in document:
             manifest.translate(document, str(path), translation)

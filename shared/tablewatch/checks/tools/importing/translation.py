@@ -24,8 +24,8 @@ class Untranslatable(Exception):
 
 
 @dataclass(frozen=True)
-class Wishes:
-    """What the files may leave unsaid."""
+class Choices:
+    """What the user has chosen for an import, where the files may leave it unsaid."""
 
     schema: str | None = None
     catalog: str | None = None
@@ -101,7 +101,7 @@ class Entry:
 
 @dataclass
 class Translation:
-    wishes: Wishes
+    choices: Choices
     entries: list[Entry] = field(default_factory=list)
     settings: dict[str, Node] = field(default_factory=dict)
     """Keys of the suite that a source gives."""
@@ -146,7 +146,7 @@ class Translation:
         """Leaves out what cannot share a suite with the rest."""
         on_tables = [(entry, entry.table) for entry in self.imported if entry.table]
         catalogs = Counter(table.catalog for _, table in on_tables).most_common(1)
-        self.catalog = self.wishes.catalog or (catalogs[0][0] if catalogs else None)
+        self.catalog = self.choices.catalog or (catalogs[0][0] if catalogs else None)
         tables = {table for _, table in on_tables}
         for entry, table in on_tables:
             if table.catalog and table.catalog.lower() != (self.catalog or "").lower():

@@ -82,7 +82,7 @@ def translate(document: Any, source: str, translation: Translation) -> None:
         manifest = msgspec.convert(document, _Manifest)
     except msgspec.ValidationError as error:
         raise BadInput(f"{source}: not a manifest as dbt writes it: {error}") from None
-    engine = translation.wishes.engine or engine_named(str(manifest.metadata.get("adapter_type")))
+    engine = translation.choices.engine or engine_named(str(manifest.metadata.get("adapter_type")))
     reader, place = _Reader(manifest, engine), Node(None, source, 1)
     for node in manifest.nodes.values():
         if node.resource_type == "test" and node.config.get("enabled", True):

@@ -84,7 +84,7 @@ class _Reader:
     def __init__(self, resources: dict[Reference, _Resource], translation: Translation) -> None:
         self._resources = resources
         self._translation = translation
-        self._engine = translation.wishes.engine
+        self._engine = translation.choices.engine
 
     def add(self, resource: _Resource) -> None:
         for holder in (
@@ -132,7 +132,7 @@ class _Reader:
         return translated(test, body.get("name") and str(body["name"]))
 
     def _find(self, reference: Reference) -> Relation:
-        schema = self._translation.wishes.schema
+        schema = self._translation.choices.schema
         resource = self._resources.get(Reference(reference.name, reference.source))
         if reference.version or (resource and "versions" in resource.fields):
             raise Untranslatable(f"`{reference.name}` has versions; {_USE_THE_MANIFEST}")

@@ -48,14 +48,14 @@ def translate(root: Node, translation: Translation) -> None:
         key: settings.pop(key) for key in [*settings] if key in ("server", "schema")
     }
     own = Fields(root.holding(about_the_server), "the property `tablewatch`")
-    wishes = translation.wishes
-    wishes = replace(
-        wishes,
-        server=wishes.server or own.text("server"),
-        schema=wishes.schema or own.text("schema"),
+    choices = translation.choices
+    choices = replace(
+        choices,
+        server=choices.server or own.text("server"),
+        schema=choices.schema or own.text("schema"),
     )
     has_catalog = bool(settings.keys() & {"catalog", "catalog_name"})
-    contract = Contract(fields, location(fields, wishes, has_catalog), is_3_0=found[1] == "0")
+    contract = Contract(fields, location(fields, choices, has_catalog), is_3_0=found[1] == "0")
     settings.pop("team", None)
     for key, node in settings.items():
         if translation.settings.setdefault(key, node).content() != node.content():

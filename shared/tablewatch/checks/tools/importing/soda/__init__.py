@@ -39,7 +39,7 @@ def is_header(key: str) -> bool:
 
 def translate(files: Sequence[Node], translation: Translation) -> None:
     """Together, since they share their variables and the settings of columns."""
-    shared = Scope(translation.wishes, dict(translation.wishes.variables), defaultdict(dict))
+    shared = Scope(translation.choices, dict(translation.choices.variables), defaultdict(dict))
     for root in files:
         sections = Fields(root, "the file")
         if "dataset" in sections:
@@ -92,7 +92,7 @@ def _selected(fields: Fields, scope: Scope, section: Node) -> list[Table]:
         raise section.error("`for each` needs a list of `datasets`")
     excluded = [n.removeprefix("exclude ") for n in names if n.startswith("exclude ")]
     included = [n.removeprefix("include ") for n in names if not n.startswith("exclude ")] or ["%"]
-    every = Table("", scope.wishes.schema, None, True, tuple(map(pattern, excluded)))
+    every = Table("", scope.choices.schema, None, True, tuple(map(pattern, excluded)))
     return [
         every._replace(name=pattern(name))
         if re.search("[%*]", name)
@@ -115,7 +115,7 @@ def _add_checks(checks: list[Node], scope: Scope, translation: Translation) -> N
         elif line == "schema":
             _add_schema(Fields(body, "`schema`"), node, scope, translation)
         elif line != "attributes":
-            translation.add(entry, scope.wishes.engine, partial(_check, entry, body, scope))
+            translation.add(entry, scope.choices.engine, partial(_check, entry, body, scope))
 
 
 def _check(entry: Entry, body: Node, scope: Scope) -> list[Spec]:
@@ -138,7 +138,7 @@ def _add_schema(options: Fields, node: Node, scope: Scope, translation: Translat
             if condition != "with optional columns":
                 entry = Entry(None, f"schema, {level} {condition}", value, {condition: value})
                 make = partial(specs, entry, condition, conditions, severity)
-                translation.add(entry, scope.wishes.engine, make)
+                translation.add(entry, scope.choices.engine, make)
 
 
 def _named(spec: Spec, options: Fields, scope: Scope) -> Spec:

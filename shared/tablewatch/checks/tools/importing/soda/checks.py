@@ -50,7 +50,7 @@ class SodaCheck:
         self._options = options
         self._scope = scope
         self._source = source
-        self._engine = scope.wishes.engine
+        self._engine = scope.choices.engine
 
     @cached_property
     def table(self) -> Table:
@@ -265,7 +265,7 @@ class SodaCheck:
 
     def _qualified(self, query: str) -> str:
         """A table that is named with its schema says nothing of where bare names are."""
-        is_in_usual_schema = self.table.schema == self._scope.wishes.schema
+        is_in_usual_schema = self.table.schema == self._scope.choices.schema
         return sql_text.qualified(query, self.table, self._engine) if is_in_usual_schema else query
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tablewatch.checks.tools.importing.sql_text import name_parts
-from tablewatch.checks.tools.importing.translation import Table, Untranslatable, Wishes
+from tablewatch.checks.tools.importing.translation import Choices, Table, Untranslatable
 from tablewatch.config.nodes import Node
 
 _VARIABLE = re.compile(r"\$\{ *(.*?) *\}")
@@ -14,7 +14,7 @@ _MAX_LENGTH = 1_000_000
 
 
 class Scope(NamedTuple):
-    wishes: Wishes
+    choices: Choices
     variables: dict[str, str]
     columns: dict[tuple[str, str], dict[str, Node]]
     """What `configurations for` says, by dataset and column."""
@@ -58,4 +58,4 @@ class Scope(NamedTuple):
             raise Untranslatable(f"`{text[:60]}` is not a table's name")
         name, schema, catalog = [*reversed(parts), None, None][:3]
         assert name
-        return Table(name, schema or self.wishes.schema, catalog)
+        return Table(name, schema or self.choices.schema, catalog)

@@ -95,7 +95,7 @@ class Validity:
         name, regex = self._text(f"{which} format"), self._text(f"{which} regex")
         regexes = [formats.regex_of(name)] if name else []
         regexes += [unescaped(regex)] if regex else []
-        if self._scope.wishes.engine == "snowflake":  # there Soda matches the whole value
+        if self._scope.choices.engine == "snowflake":  # there Soda matches the whole value
             return [f"^({each})$" for each in regexes]
         return regexes
 
