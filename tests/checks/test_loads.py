@@ -396,3 +396,25 @@ def test_a_late_rebuild_is_not_said_to_lack_the_missed_rows(laptop):
     assert feed.run(9, hour=12) == [LATE]
     assert feed.live([10]) == [(10, RECOVERED)]
     assert "made up" not in feed.summary("cadence")
+
+
+def feed_by_the_hour(laptop, rows, until="2026-03-09 23:00", suite="every: 1h\nauto: silver.*"):
+    """`rows` is SQL for the number of rows in the `hour`, at most 200. They are evenly spread."""
+    laptop.sql(f"""
+        CREATE TABLE silver.sales AS
+        SELECT hour + INTERVAL ((n + 1) * 3599 // ({rows})) SECOND AS created_at
+        FROM range(TIMESTAMP '2026-02-16', TIMESTAMP '{until}', INTERVAL 1 HOUR) h(hour),
+          range(200) r(n)
+        WHERE n < {rows}
+    """)
+    laptop.write("suite.yml", suite)
+
+
+@pytest.mark.parametrize("rows", [30, 200])
+def test_chance_in_a_quiet_hour_does_not_hide_a_fault_in_a_busy_one(laptop, rows):
+    feed_by_the_hour(
+        laptop,
+        f"""CASE WHEN hour = '2026-03-09 09:00' THEN {rows}
+        WHEN hour(hour) = 23 THEN [1, 3, 3, 9, 3][day(hour) % 5 + 1] ELSE 100 END""",
+    )
+    assert laptop.check(now=MONDAY + 11 * HOUR - HOUR / 60).result("volume")["status"] == "FAILED"

@@ -65,7 +65,7 @@ class Sizes(Struct, array_like=True):
         return Size(expected, least, most, low, high)
 
 
-def learn_sizes(days: Days, today: int) -> Sizes | None:
+def learn_sizes(days: Days, today: int, least_chance: float = 0) -> Sizes | None:
     """None until the same weekday has been seen, and two other days."""
     if len(days) < 3 or not any(weekday(day) == weekday(today) for day in days):
         return None
@@ -81,12 +81,17 @@ def learn_sizes(days: Days, today: int) -> Sizes | None:
     errors = {d: [(v, v - like.expected(d, s)) for s, v in logs[d].items()] for d in logs}
     every = [pair for pairs in errors.values() for pair in pairs]
     scale = DEVIATIONS / MEDIAN_ERROR * (1 + 3 / len(every))
-    chance = median(abs(exp(value / 2) - exp((value - error) / 2)) for value, error in every)
+    chance = median(_root_error(*pair) for pair in every)
+    # Three rows in place of one, in a quiet hour, say nothing of how much a busy hour varies.
+    telling = [
+        [error * (_root_error(value, error) > least_chance) for value, error in pairs]
+        for pairs in errors.values()
+    ]
     return Sizes(
         slots={slot: like.slot(today, slot) for slot in like.slots(today)},
         noise=scale * median(abs(error) for _, error in every),
-        drop=_recurring(max(-error for _, error in pairs) for pairs in errors.values()),
-        rise=_recurring(max(error for _, error in pairs) for pairs in errors.values()),
+        drop=_recurring(-min(of_day) for of_day in telling),
+        rise=_recurring(map(max, telling)),
         chance=scale * min(chance, MEDIAN_ERROR / 2),
     )
 
@@ -119,6 +124,11 @@ class _LikeDays:
 
     def _same_weekday(self, day: int, slot: int) -> list[float]:
         return sorted(v for d, v in self._by_weekday[weekday(day), slot].items() if d != day)
+
+
+def _root_error(value: float, error: float) -> float:
+    """How far the square root of a count was from that of the expected one."""
+    return abs(exp(value / 2) - exp((value - error) / 2))
 
 
 def _recurring(worst_of_each_day: Iterable[float]) -> float:

@@ -29,6 +29,7 @@ class UsualSizes:
     def of_load(self, habit: Habit, unit: Unit, day: int, start: int) -> Size | None:
         """None while too little is known. It learns once a day, and keeps that in the state."""
         state, loads = self._state, self._loads
+        chance = _LEAST_CHANCE_IN_AN_HOUR if unit is Unit.HOUR else 0
         key = f"{unit} {day} {habit.day_start} {state.moved_at} {self._run.timing}"
         if not state.usual or state.usual[0] != key:
             length, days = (
@@ -45,9 +46,9 @@ class UsualSizes:
                 if not loads.is_excluded(*(d * DAY + habit.day_start for d in (of_day, of_day + 1)))
                 if (positive := {slot: rows for slot, rows in slots.items() if rows > 0})
             }
-            state.usual = key, learn_sizes(kept, day)
+            state.usual = key, learn_sizes(kept, day, chance)
         slot = (start - habit.day_start) % DAY // HOUR
-        sizes, chance = state.usual[1], _LEAST_CHANCE_IN_AN_HOUR if unit is Unit.HOUR else 0
+        sizes = state.usual[1]
         return sizes.of(slot, _LEAST_CHANGE, self._width, chance) if sizes else None
 
     def at_accepted_level(
