@@ -163,3 +163,12 @@ def fail_writes_after(number, patch):
 
     for name in ("put", "delete", "write_blob", "delete_blobs"):
         patch.setattr(LocalStore, name, failing(getattr(LocalStore, name)))
+
+
+def test_the_summary_counts_a_renamed_units_tables_once(team):
+    team.send()
+    for old, new in (("lake", "sales"), ("sales", "eu")):
+        team.rename("suites", old, new)
+        team.send()
+    (summary,) = team.run("summary").json["summary"]["teams"]
+    assert (summary["tables_checked"], summary["opened"]) == (2, 1)

@@ -140,6 +140,14 @@ class Tally(Struct, kw_only=True):
                 progress((self.day - first).days, (last - first).days + 1)
         return True
 
+    def count_renamed_once(self, new_names: dict[str, str]) -> None:
+        """A unit's tables are the same ones under its old name and its new one."""
+        for team in self.teams.values():
+            for _ in new_names:  # a unit may have been renamed several times
+                for old in [name for name in new_names if name in team.tables]:
+                    new = new_names[old]
+                    team.tables[new] = max(team.tables.pop(old), team.tables.get(new, 0))
+
     def summary(self, environment: str, latest: list[Entry], responses: Responses) -> Summary:
         """`latest` has each unit's last entry, for what is open now."""
         still_open: dict[str, dict[str, OpenIncident]] = {}

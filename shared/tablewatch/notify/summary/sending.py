@@ -21,7 +21,7 @@ from tablewatch.notify.summary.figures import Summary, Tally
 from tablewatch.notify.summary.wording import messages
 from tablewatch.oncall.responses import Responses, read_responses
 from tablewatch.store.documents import Documents, Stored
-from tablewatch.store.journal import Journal
+from tablewatch.store.journal import Journal, slug
 
 _NAME = "summary"
 _UNTIMED_LEASE_SECONDS = 900
@@ -52,7 +52,9 @@ def summarize(
 
 
 def _finished(journal: Journal, environment: str, tally: Tally, responses: Responses) -> Summary:
-    latest = filter(None, map(journal.latest_if_readable, journal.heads()))
+    heads = journal.heads()
+    tally.count_renamed_once({slug(h.unit): slug(h.renamed_to) for h in heads if h.renamed_to})
+    latest = filter(None, map(journal.latest_if_readable, heads))
     return tally.summary(environment, list(latest), responses)
 
 
