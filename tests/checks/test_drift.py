@@ -1,6 +1,6 @@
 import pytest
 
-from tests.checks.loads import Feed
+from tests.checks.loads import HOUR, MONDAY, Feed
 
 SUITE = "tables: {silver.sales: {checks: [drift]}}"
 DRIFT, RECOVERED = (
@@ -160,3 +160,18 @@ def test_a_failing_column_that_is_no_longer_followed_has_not_recovered(laptop, h
     [(_, title)] = feed.live([1], amount="amount * 100")
     assert "recovered" not in title
     assert feed.summary("drift") == "it no longer follows `amount`"
+
+
+@pytest.mark.parametrize(("is_finished", "titles"), [(True, []), (False, [DRIFT])])
+def test_a_scheduled_run_waits_for_the_rest_of_a_load(laptop, is_finished, titles):
+    def scheduled(minutes):
+        ran = laptop.check(None, "--if-changed", now=MONDAY + 2 * HOUR, minutes=minutes)
+        return [message["title"][6:] for message in ran.messages]
+
+    feed = Feed(laptop).suite(SUITE, every="15m")
+    scheduled(0)
+    feed.load(0, hour=2.2, where="country = 'US'")
+    assert scheduled(15) == []
+    if is_finished:
+        feed.load(0, hour=2.3, where="country <> 'US'")
+    assert scheduled(30) + scheduled(45) + scheduled(60) == titles

@@ -387,7 +387,7 @@ def test_an_edit_that_has_it_learn_afresh_is_no_recovery(laptop):
     laptop.sql("DELETE FROM silver.sales WHERE loaded_at < '2026-02-28'")
     assert feed.run(day, hour=0) == [ODD]
     (title,) = feed.suite("time_column: loaded_at\nauto: silver.*").run(day, hour=1)
-    assert "no longer monitored" in title
+    assert title == "volume closed for silver.sales (suite)"
 
 
 def test_a_late_rebuild_is_not_said_to_lack_the_missed_rows(laptop):
@@ -418,3 +418,64 @@ def test_chance_in_a_quiet_hour_does_not_hide_a_fault_in_a_busy_one(laptop, rows
         WHEN hour(hour) = 23 THEN [1, 3, 3, 9, 3][day(hour) % 5 + 1] ELSE 100 END""",
     )
     assert laptop.check(now=MONDAY + 11 * HOUR - HOUR / 60).result("volume")["status"] == "FAILED"
+
+
+def test_an_hour_is_named_by_its_own_day_in_a_feed_that_runs_past_midnight(laptop):
+    feed_by_the_hour(laptop, "CASE WHEN hour(hour) BETWEEN 4 AND 9 THEN 0 ELSE 100 END")
+    summary = laptop.check(now=MONDAY + 3 * HOUR).result("volume")["details"]["summary"]
+    assert "from 01:00; that hour of Mondays" in summary
+
+
+def test_a_feed_that_never_pauses_may_not_lose_its_rows(laptop):
+    feed_by_the_hour(laptop, "100", suite="every: 15m\nauto: silver.*")
+    laptop.check(now=MONDAY)
+    laptop.sql("DELETE FROM silver.sales WHERE created_at < '2026-03-08'")
+    runs = [laptop.check(now=MONDAY, minutes=minutes) for minutes in (15, 30)]
+    assert [message["title"][6:] for ran in runs for message in ran.messages] == [ODD]
+    assert runs[-1].result("volume")["details"]["summary"].startswith("the table has 2,4")
+
+
+@pytest.mark.parametrize(("is_reloaded", "titles"), [(True, []), (False, [ODD])])
+def test_a_scheduled_run_waits_for_an_emptied_table_to_be_reloaded(laptop, is_reloaded, titles):
+    def scheduled(minutes):
+        ran = laptop.check(None, "--if-changed", now=MONDAY + 6 * HOUR, minutes=minutes)
+        return [message["title"][6:] for message in ran.messages]
+
+    Feed(laptop).suite(every="15m").load(0)
+    scheduled(0)
+    laptop.sql("CREATE TABLE main.kept AS FROM silver.sales; DELETE FROM silver.sales")
+    assert scheduled(15) == []
+    if is_reloaded:
+        laptop.sql("INSERT INTO silver.sales FROM main.kept")
+    assert scheduled(30) + scheduled(45) + scheduled(60) == titles
+
+
+@pytest.mark.parametrize(("day", "share", "titles"), [(1, 0.3, []), (1, 3, [ODD]), (2, 0.3, [ODD])])
+def test_the_load_that_holds_a_holidays_rows_may_be_short(laptop, day, share, titles):
+    feed = Feed(laptop).suite("auto: silver.*\nholidays: 2026-03-09")
+    feed.live(range(day))
+    assert feed.live([day], share=share) == [(day, title) for title in titles]
+
+
+def test_a_scheduled_run_learns_again_at_once_when_the_timezone_is_edited(laptop):
+    feed = Feed(laptop).suite()
+    feed.load(0, share=0.2)
+    assert feed.run(0) == [ODD]
+    ran = laptop.check(
+        "every: 1h\ntimezone: Europe/Berlin\nauto: silver.*", "--if-changed", now=MONDAY + 7 * HOUR
+    )
+    assert (ran.result("volume")["status"], ran.messages) == ("FAILED", [])
+
+
+@pytest.mark.slow
+def test_loads_that_were_far_too_short_do_not_make_the_next_one_usual(laptop):
+    feed = Feed(laptop).suite("tables: {silver.sales: {checks: [volume]}}")
+    for day in (0, 2, 4, 8):
+        assert feed.live([day], share=0.15) == [(day, ODD)]
+        feed.live(range(day + 1, 8 if day == 4 else day + 2))
+
+
+def test_the_date_of_the_newest_rows_is_not_given_as_the_time_of_a_load(laptop):
+    feed = Feed(laptop, "date").suite(CADENCE)
+    feed.run(-1)
+    assert feed.summary("cadence").endswith("its newest rows are dated 1d 6h ago")

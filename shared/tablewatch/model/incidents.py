@@ -8,7 +8,8 @@ from msgspec import Struct
 from tablewatch.model.findings import Ending, Finding
 
 REPLACED = "this rule was edited or removed, and another of its kind checks the table"
-"""The summary of a closure that must not read as if the table were no longer monitored."""
+UNMONITORED = "no longer monitored"
+"""The summary of a closure whose check has left. After any other, the table is still checked."""
 OUTAGE = "connection"
 """The check type of the incident that stands for a connection being down."""
 TURNED_CRITICAL = "turned_critical"

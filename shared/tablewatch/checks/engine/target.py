@@ -263,6 +263,7 @@ class Target:
         columns = " ".join(f"{column.name} {column.native}" for column in self.table.columns)
         described = (
             self.timeline,
+            str(self.local_zone),
             self.window_length,
             settings.corrupt_when,
             settings.null_columns,

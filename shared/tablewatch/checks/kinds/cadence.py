@@ -96,6 +96,8 @@ class Cadence(LoadCheck):
         if last is not None:
             details["last_load"] = instant_of(last, zone)
             ago = f"last loaded {_span(loads.now - last)} ago"
+            if not state.shows_arrival:
+                ago = f"its newest rows are dated {_span(loads.now - last)} ago"
         summary = f"{'due' if is_late else 'next due'} by {_clock(due, loads.now)}, {ago}"
         summary += f"; it is usually loaded {habit}" * (is_late and not self.due)
         age, limit = (None, None) if last is None else (loads.now - last, due - last)

@@ -7,7 +7,7 @@ from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.concentration import Fault, OddRowCount, add_concentration
 from tablewatch.checks.engine.levels import WIDTHS
 from tablewatch.checks.engine.scans import Steps
-from tablewatch.checks.learning.minutes import WEEKDAYS, instant_of, reading_of, weekday
+from tablewatch.checks.learning.minutes import DAY, WEEKDAYS, instant_of, reading_of, weekday
 from tablewatch.checks.loads.duplicates import look_for_duplicates
 from tablewatch.checks.loads.known_loads import Loads
 from tablewatch.checks.loads.load_check import LATER_LOAD, LoadCheck, learning
@@ -86,7 +86,8 @@ def _verdict(run: CheckRun, latest: Comparison) -> Verdict:
     rows, size, unit = latest.rows, latest.size, latest.unit
     least, most = about(size.least), about(size.most)
     usual = f"about {least}" if least == most else f"{least} to {most}"
-    found, days = count(rows, "row"), f"{WEEKDAYS[weekday(latest.day)]}s"
+    day = latest.start // DAY if unit is Unit.HOUR else latest.day
+    found, days = count(rows, "row"), f"{WEEKDAYS[weekday(day)]}s"
     hour = f"{reading_of(latest.start):%H:%M}"
     summary = {
         Unit.LOAD: f"{found}; {days} bring {usual}",

@@ -25,6 +25,7 @@ from tablewatch.checks.engine.target import LARGE_TABLE
 from tablewatch.checks.learning import minutes
 from tablewatch.checks.learning.ranges import DAYS_KEPT, Ranges
 from tablewatch.checks.loads import profile
+from tablewatch.checks.loads.known_loads import QUIET_MINUTES
 from tablewatch.checks.loads.load_check import LoadCheckState, date_of, may_read_past, minute_now
 from tablewatch.checks.loads.profile import MAX_VALUES, Categories, Sums, added, could_be_rows
 from tablewatch.checks.loads.time_search import (
@@ -40,6 +41,7 @@ from tablewatch.warehouses.catalog import Column
 from tablewatch.warehouses.errors import TimedOut, TooCostly
 
 MIN_ROWS = 20
+_NEARLY_WHOLE = 0.9
 _SHORT_PAST = timedelta(days=9)
 _ROWS_TO_TELL_A_CATEGORY = 100
 _ROWS_FOR_EACH_VALUE = 10
@@ -216,6 +218,8 @@ class Batches:
             if not could_be_rows(more):
                 rows = Interval(after, newest)
                 batches.append(Batch(sums, self._minute(newest), rows, is_repeat=True))
+                if state.pending_after >= after:  # they are among the rows that have changed
+                    state.pending = {}
             elif more["rows"]:
                 new.append(_Rows(after, newest, more))
         if hours:
@@ -224,6 +228,8 @@ class Batches:
         is_long = sum(each.sums["rows"] for each in new) > 3 * state.usual_rows > 0
         for each in [_joined(new)] if new and not is_long else new:
             batches += self._gathered(*each)
+        if state.pending and hours and not new:  # they may have waited for the rest of a load
+            batches += self._gathered(state.pending_after, hours[-1].newest, {})
         return batches
 
     def _read_totals(self) -> Steps[list[Batch]]:
@@ -257,12 +263,26 @@ class Batches:
         rows, waited = state.pending["rows"], minute - state.pending_since
         if rows < MIN_ROWS or (rows < state.usual_rows / 4 and waited < 20 * minutes.HOUR):
             return []
+        if self._is_under_way(minute):
+            self._run.read_again_by(self._run.now)
+            return []
         batch = Batch(
             state.pending, minute, Interval(state.pending_after, newest) if self.time else None
         )
         state.pending = {}
         state.usual_rows = state.usual_rows or (rows if self.time else 0)
         return [batch]
+
+    def _is_under_way(self, newest: int) -> bool:
+        """A scheduled run may meet a load's first part, which need not be like the whole."""
+        state, context = self._state, self._target.context
+        return (
+            bool(self.time and context.if_changed)
+            and context.schedule.every <= timedelta(hours=1)
+            and state.pending["rows"] < _NEARLY_WHOLE * state.usual_rows
+            and self.now - newest < QUIET_MINUTES
+            and self.now - state.pending_since < minutes.HOUR
+        )
 
     def _minute(self, position: int) -> int:
         if not self.time:

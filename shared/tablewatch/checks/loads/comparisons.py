@@ -36,11 +36,11 @@ class Comparisons:
         total = loads.rough_total if is_table_failing else state.total
         table = self._table(total, is_rebuilt, bool(is_table_failing or is_shrunk_back))
         if table and (is_rebuilt or is_table_failing or is_shrunk_back or not table.holds):
-            if is_final and loads.is_settled:
+            if is_final and loads.has_settled_size:
                 state.judged = loads.now
                 if not is_rebuilt and pending:
                     loads.exclude(pending[0][0] - 1, loads.now)
-            yield from [table] * (loads.is_settled or table.rows >= table.size.low)
+            yield from [table] * (loads.has_settled_size or table.rows >= table.size.low)
         elif habit and pending:
             yield from self._of_loads(habit, is_final)
         elif is_final and pending:
@@ -73,6 +73,8 @@ class Comparisons:
                 size = self._usual.at_accepted_level(
                     habit, unit, day, start, log(rows / size.expected)
                 )
+            if size and rows < size.low and not is_feed and self._follows_holiday(entries[0][0]):
+                size = None
             if size and not self._is_not_judged(start, start + length):
                 owed = state.owed + self._rows_missed_before(start, length)
                 comparison = Comparison(unit, start, entries[-1][0], day, rows, size)
@@ -117,6 +119,11 @@ class Comparisons:
         empty_from = start - (start - last) // length * length
         missed = log_.between(max(empty_from, start - WEEK) - WEEK, start - WEEK)
         return sum(rows for _, rows in missed) * max(1, (start - empty_from) / WEEK)
+
+    def _follows_holiday(self, load: int) -> bool:
+        """A load in the morning usually holds the rows of the day before."""
+        timing = self._run.timing
+        return bool(timing and timing.is_holiday(date_of(load - DAY // 2)))
 
     def _is_not_judged(self, start: int, end: int) -> bool:
         timing, zone = self._run.timing, self._run.target.local_zone

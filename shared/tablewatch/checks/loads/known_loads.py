@@ -16,7 +16,9 @@ from tablewatch.checks.loads.log import LoadLog
 from tablewatch.checks.loads.time_search import start_of_past
 from tablewatch.checks.time.column import Interval, TimeColumn
 
-_QUIET_MINUTES = 20
+QUIET_MINUTES = 20
+GREATEST_LOSS = 1 / 3
+"""Of a table's rows, unless it often loses more."""
 
 
 class ObservedState(LoadCheckState):
@@ -34,6 +36,7 @@ class ObservedState(LoadCheckState):
     content: str | None = None
     """Differs when the rows do, for a table without a time column."""
     counted_at: int = 0
+    """When it was last counted. With a time column, when a count first showed a loss of rows."""
 
     cursor: int = 0
     """The position after which the time column is read. The newest hour is read again."""
@@ -121,8 +124,17 @@ class Loads:
     @property
     def is_settled(self) -> bool:
         """Whether no load seems to be under way. If runs are far apart, the next is too late."""
-        is_quiet = not self.log.times or self.now - self.log.times[-1] >= _QUIET_MINUTES
-        return is_quiet or self.now - self.previous > HOUR
+        is_quiet = not self.log.times or self.now - self.log.times[-1] >= QUIET_MINUTES
+        return is_quiet or not self.runs_often
+
+    @property
+    def runs_often(self) -> bool:
+        return self.now - self.previous <= HOUR
+
+    @property
+    def has_settled_size(self) -> bool:
+        """A feed may never pause, so its size counts at any time."""
+        return self.is_settled or bool(self.time and self.habit and self.habit.is_feed)
 
     def is_excluded(self, start: int, end: int) -> bool:
         if any(first < end and start < last for first, last in self.state.excluded):

@@ -8,7 +8,7 @@ from tablewatch.checks.engine.column_names import says_when_loaded
 from tablewatch.checks.engine.scans import ROWS, Question, Steps, Values, ask, oldest
 from tablewatch.checks.engine.target import LARGE_TABLE
 from tablewatch.checks.learning.minutes import DAY, HOUR, minute_of, period_of
-from tablewatch.checks.loads.known_loads import Loads
+from tablewatch.checks.loads.known_loads import GREATEST_LOSS, QUIET_MINUTES, Loads
 from tablewatch.checks.loads.time_search import (
     PAST,
     Found,
@@ -50,6 +50,9 @@ class TimeColumnReader:
         """Logs the rows after the cursor. `exact_rows` is the engine's count, if it has one."""
         state = self._state
         hours, total = yield from self._ask(time, exact_rows)
+        if self._waits_for_reload(total):
+            self._run.read_again_by(self._run.now)
+            return
         known = {state.cursor + HOUR_OF_POSITIONS: state.rows_in_hour}
         gains = [
             (self._minute(time, v["newest"]), v["rows"] - known.get(end, 0)) for end, v in hours
@@ -74,6 +77,20 @@ class TimeColumnReader:
             state.cursor, state.rows_in_hour = end - HOUR_OF_POSITIONS, newest_hour["rows"]
         self._loads.has_changed |= total != state.total
         state.total, state.rows_since_read = total, 0
+
+    def _waits_for_reload(self, total: int | None) -> bool:
+        """A scheduled run may fall between a TRUNCATE and the INSERT, so a loss has to last."""
+        state, loads = self._state, self._loads
+        if total is None or total >= (state.total or 0) * (1 - GREATEST_LOSS):
+            state.counted_at = 0
+            return False
+        state.counted_at = state.counted_at or loads.now
+        can_wait = self._target.context.if_changed and loads.runs_often
+        is_recent = loads.now - state.counted_at < QUIET_MINUTES
+        if can_wait and is_recent and not self._run.failure(None):
+            return True
+        state.counted_at = 0
+        return False
 
     def _ask(
         self, time: TimeColumn, total: int | None

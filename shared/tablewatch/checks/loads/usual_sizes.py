@@ -9,14 +9,13 @@ from tablewatch.checks.engine.target import LARGE_TABLE
 from tablewatch.checks.learning.habit import Habit
 from tablewatch.checks.learning.minutes import DAY, HOUR
 from tablewatch.checks.learning.sizes import Size, learn_sizes
-from tablewatch.checks.loads.known_loads import Loads
+from tablewatch.checks.loads.known_loads import GREATEST_LOSS, Loads
 from tablewatch.checks.loads.volume_state import SIZES_KEPT, Unit, VolumeState
 
 _LEAST_CHANGE = 0.4
 _LEAST_CHANGE_OF_A_TABLE = 0.25
 _LEAST_CHANCE_IN_AN_HOUR = 1.5
 """However regular a feed is, a few rows can move into or out of a quiet hour."""
-_GREATEST_LOSS = 1 / 3
 _GREATEST_LOSS_BY_ESTIMATE = 0.99
 """An estimate may include deleted rows, and then falls a long way when they are cleared out."""
 _FEW_ROWS = 10
@@ -77,7 +76,7 @@ class UsualSizes:
         if not size:
             totals = list(state.totals.values())
             losses = sorted(1 - later / earlier for earlier, later in pairwise(totals) if earlier)
-            loss = max([_GREATEST_LOSS, *(1.2 * each for each in losses[-2:-1])])
+            loss = max([GREATEST_LOSS, *(1.2 * each for each in losses[-2:-1])])
             is_estimate = self._loads.time and not self._run.target.version.rows_are_exact
             if is_estimate and totals[-1] > LARGE_TABLE and not must_be_back:
                 loss = _GREATEST_LOSS_BY_ESTIMATE

@@ -3,13 +3,15 @@
 from math import exp, inf, log
 
 from tablewatch.checks.engine.check_run import CheckRun
-from tablewatch.checks.learning.minutes import DAY
+from tablewatch.checks.learning.minutes import DAY, WEEK
 from tablewatch.checks.loads.comparisons import Comparisons
 from tablewatch.checks.loads.known_loads import Loads
 from tablewatch.checks.loads.volume_state import SIZES_KEPT, Comparison, Unit, VolumeState
 
 _SHORT_INCIDENT = 2 * DAY
 """Once it is over, it is learnt from like any odd day, so that what recurs becomes usual."""
+_FAR_TOO_SHORT = 1 / 4
+"""Learning from a few loads below this share of the usual size would let any short load pass."""
 
 
 class VolumeJudge:
@@ -35,7 +37,7 @@ class VolumeJudge:
             if not (was_failing or comparison.holds):
                 break
         total = loads.rough_total
-        if total is None or state.failing_since is not None or not loads.is_settled:
+        if total is None or state.failing_since is not None or not loads.has_settled_size:
             return
         if not state.totals or total != state.totals[max(state.totals)]:
             days = state.totals | {loads.now // DAY: total}
@@ -68,11 +70,19 @@ class VolumeJudge:
                 return
             if comparison.start - state.failing_since > _SHORT_INCIDENT:
                 self._loads.exclude(state.failing_since, comparison.start)
+            elif (last := state.latest) and last.start < comparison.start and self._is_broken(last):
+                self._loads.exclude(last.start, last.start + DAY)
             state.failing_since, state.usual = None, None
             state.level.come_back()
         if comparison.makes_up:
             self._loads.exclude(comparison.start, comparison.time)
         state.latest = comparison
+
+    def _is_broken(self, load: Comparison) -> bool:
+        """Whether it was far too short. If so was that of a week before, it may be a new habit."""
+        least, before = load.size.expected * _FAR_TOO_SHORT, load.start - WEEK
+        earlier = sum(rows for _, rows in self._loads.log.between(before, before + DAY))
+        return load.unit is Unit.LOAD and load.rows < least <= earlier
 
     def _ends_failure(self, hour: Comparison) -> bool:
         """It takes two usual hours, whose ranges are narrow enough to have shown the fault."""

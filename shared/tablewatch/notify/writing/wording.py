@@ -8,9 +8,8 @@ from msgspec import Struct
 
 from tablewatch.model.changes import Change
 from tablewatch.model.findings import Ending, Finding
-from tablewatch.model.incidents import OUTAGE, REPLACED, Closure, Incident
+from tablewatch.model.incidents import OUTAGE, UNMONITORED, Closure, Incident
 from tablewatch.model.words import count, duration, moment, one_line
-from tablewatch.notify.delivering.records import UNSEEN
 from tablewatch.notify.message import Audience, Line, Transition
 from tablewatch.notify.writing.text import SQL_LEFT_OUT, clip, is_sql, more
 
@@ -27,9 +26,9 @@ Notes = Mapping[str, tuple[str, ...]]
 
 
 def outcome(closure: Closure) -> str:
-    if closure.summary in (UNSEEN, REPLACED):
-        return CLOSED
-    return REMOVED if closure.ending is Ending.REMOVED else closure.ending.value
+    if closure.ending is not Ending.REMOVED:
+        return closure.ending.value
+    return REMOVED if closure.summary == UNMONITORED else CLOSED
 
 
 class Wording(Struct, frozen=True):
