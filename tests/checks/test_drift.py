@@ -46,6 +46,31 @@ def test_ids_and_calendar_columns_are_no_drift(laptop):
     assert feed.live([day], id="id * 1000", order_month="12") == []
 
 
+@pytest.mark.parametrize(
+    ("today", "told"),
+    [
+        ({"country": "CASE WHEN id % 5 > 0 THEN 'DE' ELSE 'US' END"}, []),
+        ({"email": "CASE WHEN id % 4 > 0 THEN 'u' || id END"}, []),
+        ({"country": "'DE'"}, [(1, DRIFT)]),
+        ({"email": "'u' || id"}, [(1, DRIFT)]),
+    ],
+    ids=str,
+)
+def test_a_small_loads_mix_may_shift_and_its_nulls_fill_unless_nearly_all_rows_change(
+    laptop, today, told
+):
+    usual = {
+        "country": "CASE WHEN id % 10 = 0 THEN 'DE' WHEN id % 10 = 1 THEN 'FR' ELSE 'US' END",
+        "email": "CASE WHEN id % 10 = 0 THEN 'u' || id END",
+    }
+    feed = Feed(laptop, past_days=1).suite(SUITE)
+    laptop.sql("DELETE FROM silver.sales")
+    for day in range(-14, 0):
+        feed.load(day, share=0.1, **usual)
+    assert feed.live([0], share=0.1, **usual) == []
+    assert feed.live([1], share=0.1, **usual | today) == told
+
+
 def test_a_new_value_goes_only_where_rows_may(laptop):
     feed, day = learnt(laptop)
     feed.live([day], country="replace(country, 'FR', 'Atlantis')")

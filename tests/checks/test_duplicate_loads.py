@@ -19,10 +19,10 @@ def noisy(laptop, time="load time", **columns):
     return feed
 
 
-def write_twice(feed, day, share=0.1):
+def write_twice(feed, day, share=0.1, **columns):
     """The second write is an hour later."""
     [(before,)] = feed.laptop.sql("SELECT COUNT(*) FROM silver.sales")
-    feed.load(day, share=share)
+    feed.load(day, share=share, **columns)
     later = "REPLACE (loaded_at + INTERVAL 1 HOUR AS loaded_at)" * (feed.time == "load time")
     feed.laptop.sql(f"INSERT INTO silver.sales SELECT * {later} FROM silver.sales OFFSET {before}")
 
@@ -83,6 +83,21 @@ def test_a_usual_load_is_not_read_and_a_large_one_is_read_once(laptop, looks):
     asked = len(looks)
     laptop.sql("UPDATE silver.sales SET amount = amount + 1")
     assert (feed.run(2, hour=4), asked > 0, len(looks)) == ([], True, asked)
+
+
+def test_many_rows_that_are_alike_among_others_are_no_second_write(laptop):
+    group = {"id": "CASE WHEN id % 5 < 2 THEN id END"}
+    group |= {name: f"CASE WHEN id % 5 < 2 THEN {name} END" for name in ("amount", "email")}
+    assert noisy(laptop).live([1], share=0.2, **group) == []
+
+
+def test_a_second_write_is_found_where_some_rows_always_repeat(laptop):
+    some_alike = {name: f"CASE WHEN id % 3 > 0 THEN {name} END" for name in ("id", "amount")}
+    some_alike["email"] = "'a'"
+    feed = noisy(laptop, **some_alike)
+    write_twice(feed, 1, **some_alike)
+    assert feed.run(1) == [ODD]
+    assert "written twice" in feed.summary("volume")
 
 
 def test_a_table_whose_rows_always_repeat_does_not_fail(laptop):

@@ -28,6 +28,7 @@ _TO_RECOVER = 0.6
 """A failing statistic must come this much closer than it had to go, so that it does not flap."""
 _GROSS_CHANGE = log(100)
 """As when cents are taken for dollars."""
+_NEARLY_ALL = 0.9
 
 
 class Judged(Struct, array_like=True):
@@ -126,9 +127,11 @@ class Drift(LoadCheck):
                 continue  # a column that was never used has come into use
             if words := _why_too_varied(name, usual, margin):
                 too_varied.append(words)
-            if not usual.holds(
-                reading.value, margin * (_TO_RECOVER if name in level.offsets else 1)
-            ):
+            if name in level.offsets:
+                holds = usual.holds(reading.value, margin * _TO_RECOVER)
+            else:
+                holds = usual.holds(reading.value, margin) or _may_be_natural(name, reading, usual)
+            if not holds:
                 faults[name] = _in_words(name, reading, usual, run.target)
                 offsets[name] = reading.value - usual.middle, usual.margin
         if faults:
@@ -152,6 +155,17 @@ def _forget_faults_outside(state: DriftState, columns: list[Column]) -> list[str
         if not latest.faults:
             level.come_back()
     return sorted({f"`{named(name)[1]}`" for name in gone})
+
+
+def _may_be_natural(name: str, reading: Reading, usual: Usual) -> bool:
+    """One large customer can shift a restless column's mix, or fill one that is mostly empty.
+
+    A fault, such as a default in place of the real values, affects nearly all rows.
+    """
+    statistic = named(name)[0]
+    is_fuller = statistic in (Statistic.NULLS, Statistic.ZEROS) and reading.value < usual.least
+    is_partial = 1 - _NEARLY_ALL < reading.value < _NEARLY_ALL
+    return usual.is_restless and is_partial and (statistic is Statistic.MIX or is_fuller)
 
 
 def _why_too_varied(name: str, usual: Usual, width: float) -> str | None:

@@ -46,6 +46,7 @@ class Usual(NamedTuple):
     most: float
     margin: float
     """How far outside the range a value may be."""
+    is_restless: bool
 
     @property
     def middle(self) -> float:
@@ -99,7 +100,7 @@ class Ranges(Struct, array_like=True):
         )
         least_change = reading.least_change.restless if is_restless else reading.least_change.steady
         margin = max(least_change, WIDTHS_AWAY * (1 + 2 / count) * width, _DEVIATIONS * error)
-        return Usual(least, most, margin)
+        return Usual(least, most, margin, is_restless)
 
     def shift(self, name: str, by: float, unit: float) -> None:
         """Makes a new level the usual one."""

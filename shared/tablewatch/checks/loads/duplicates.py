@@ -7,7 +7,15 @@ from datetime import timedelta
 
 from tablewatch.checks.engine.check_run import CheckRun
 from tablewatch.checks.engine.column_names import is_identifier, says_when_loaded
-from tablewatch.checks.engine.scans import ROWS, Question, Steps, Values, count_distinct, required
+from tablewatch.checks.engine.scans import (
+    ROWS,
+    Question,
+    Steps,
+    Values,
+    count_distinct,
+    count_if,
+    required,
+)
 from tablewatch.checks.engine.target import SMALL_TABLE, Target
 from tablewatch.checks.loads.known_loads import Loads
 from tablewatch.checks.loads.volume_judge import VolumeJudge
@@ -20,9 +28,9 @@ _WELL_ABOVE = 1.5
 _EARLIER = timedelta(days=14)
 _FEWEST_ROWS = 10
 """Fewer can be alike by chance."""
-_SHARE_IF_WRITTEN_TWICE = 0.45
-_MOST_IN_EARLIER_LOADS = 0.1
-"""Both are shares of rows that repeat another. Some tables repeat rows by design."""
+_MOST_IF_WRITTEN_TWICE = 0.1
+_FEWEST_IN_EARLIER_LOADS = 0.5
+"""Both are shares of rows that are like no other. Some tables repeat rows by design."""
 
 
 def look_for_duplicates(
@@ -48,7 +56,7 @@ def look_for_duplicates(
         state.duplicates = Duplicates(load.start, load.rows, 0, 0)  # its size still gets a verdict
         return
     now, *earlier = (required(answer)[()] for answer in answers)
-    is_twice = _repeats_half(now) and all(map(_repeats_few, earlier))
+    is_twice = _repeats_all(now) and all(map(_repeats_few, earlier))
     if known and known.logged == load.rows and now["rows"] < known.counted:
         loads.log.correct_last(now["rows"] - known.counted)  # copies have been deleted
     state.duplicates = Duplicates(load.start, load.rows, now["rows"], _copies(now) * is_twice)
@@ -82,19 +90,26 @@ def _questions(
     assert time
     first, last = loads.times_of_rows(load.start, load.length)
     spans = (first, last), (first - _EARLIER, last - timedelta(days=1))
-    counts = {"rows": ROWS, "distinct": count_distinct([target.warehouse.dialect.hash(columns)])}
-    return [Question(target.rows(time.period(time.interval(*span))), counts) for span in spans]
+    row = target.warehouse.dialect.hash(columns)
+    hashes = f"{row} AS tablewatch_row, COUNT(*) OVER (PARTITION BY {row}) AS tablewatch_alike"
+    counts = {
+        "rows": ROWS,
+        "distinct": count_distinct(["tablewatch_row"]),
+        "single": count_if("tablewatch_alike = 1"),
+    }
+    scans = (target.rows(time.period(time.interval(*span))) for span in spans)
+    return [Question(target.subquery(hashes, scan), counts) for scan in scans]
 
 
 def _copies(counts: Values) -> int:
     return int(counts["rows"] - counts["distinct"])
 
 
-def _repeats_half(counts: Values) -> bool:
+def _repeats_all(counts: Values) -> bool:
     rows: int = counts["rows"]
-    return rows >= _FEWEST_ROWS and _copies(counts) >= _SHARE_IF_WRITTEN_TWICE * rows
+    return rows >= _FEWEST_ROWS and counts["single"] <= _MOST_IF_WRITTEN_TWICE * rows
 
 
 def _repeats_few(counts: Values) -> bool:
     rows: int = counts["rows"]
-    return rows >= _FEWEST_ROWS and _copies(counts) <= _MOST_IN_EARLIER_LOADS * rows
+    return rows >= _FEWEST_ROWS and counts["single"] >= _FEWEST_IN_EARLIER_LOADS * rows
