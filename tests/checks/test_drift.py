@@ -71,6 +71,19 @@ def test_a_small_loads_mix_may_shift_and_its_nulls_fill_unless_nearly_all_rows_c
     assert feed.live([1], share=0.1, **usual | today) == told
 
 
+@pytest.mark.parametrize(("one_in", "is_told"), [(6, True), (90, False)])
+def test_some_rows_of_a_small_load_in_another_unit_are_found_but_not_one(laptop, one_in, is_told):
+    feed = Feed(laptop, past_days=1).suite(SUITE)
+    laptop.sql("DELETE FROM silver.sales")
+    for day in range(-14, 0):
+        feed.load(day, share=0.1)
+    assert feed.live([0], share=0.1) == []
+    cents = f"amount * CASE WHEN id % {one_in} = 0 THEN 100 ELSE 1 END"
+    assert feed.live([1], share=0.1, amount=cents) == [(1, DRIFT)] * is_told
+    assert ("`amount` mixes very different sizes" in feed.summary("drift")) is is_told
+    assert feed.live([2], share=0.1) == [(2, RECOVERED)] * is_told
+
+
 def test_a_new_value_goes_only_where_rows_may(laptop):
     feed, day = learnt(laptop)
     feed.live([day], country="replace(country, 'FR', 'Atlantis')")

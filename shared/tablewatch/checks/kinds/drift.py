@@ -209,6 +209,10 @@ def _in_words(name: str, reading: Reading, usual: Usual, target: Target) -> str:
         if reading.value > usual.middle:
             return f"`{column}` is about {times} times its usual size"
         return f"`{column}` is about {times} times smaller than usual"
+    if statistic is Statistic.SPREAD:
+        if reading.value > usual.middle:
+            return f"`{column}` mixes very different sizes, as if some rows had another unit"
+        return f"`{column}` varies far less than usual"
     found, least, most = (f"{figure(round(100 * v, 1))}%" for v in (reading.value, *usual[:2]))
     usually = f"(usually {least if least == most else f'{least} to {most}'})"
     zero = "empty" if target.table.column(column).kind is Kind.TEXT else "zero"
@@ -263,6 +267,7 @@ def _fault(
         Statistic.NULLS: ("p", "rows"),
         Statistic.ZEROS: ("z", "p"),
         Statistic.SIZE: ("l", "z"),
+        Statistic.SPREAD: ("l", "z"),
     }[statistic]
 
     def amount(values: Values, usual: Values) -> float:

@@ -5,7 +5,7 @@ Each sum is a whole number, so sums can be added and subtracted exactly.
 
 from collections.abc import Iterator, Mapping
 from enum import StrEnum
-from math import log
+from math import log, sqrt
 
 from msgspec import Struct
 
@@ -31,6 +31,7 @@ class Statistic(StrEnum):
     NEW = "new"
     NULLS = "nulls"
     SIZE = "size"
+    SPREAD = "spread"
     ZEROS = "zeros"
     MIX = "mix"
 
@@ -39,10 +40,13 @@ _LEAST_CHANGES = {
     Statistic.NEW: LeastChange(0.01, 0.05),
     Statistic.NULLS: LeastChange(0.05, 0.2),
     Statistic.SIZE: LeastChange(log(1.25), log(5)),
+    Statistic.SPREAD: LeastChange(log(2), log(2)),
     Statistic.ZEROS: LeastChange(0.2, 0.5),
     Statistic.MIX: LeastChange(0.2, 0.5),
 }
 _FEWEST_SIZED = 10
+_VARIANCE_OF_A_SPREAD = 3
+"""With this, it takes at least five rows that are a hundred times off to fail a spread."""
 
 
 class Categories(Struct, array_like=True):
@@ -112,6 +116,8 @@ def readings(sums: Sums, categories: Mapping[str, Categories]) -> dict[str, Read
             variance = max(sums[f"q:{name}"] / sized - mean**2, 0) / _LOG_UNIT**2
             least = _LEAST_CHANGES[Statistic.SIZE]
             found[f"size:{name}"] = Reading(mean / _LOG_UNIT, sized, least, variance)
+            least = _LEAST_CHANGES[Statistic.SPREAD]
+            found[f"spread:{name}"] = Reading(sqrt(variance), sized, least, _VARIANCE_OF_A_SPREAD)
         elif letter == "n":
             reading = _share(Statistic.NEW, total, present)
             if categories[name].late_values > 1:
