@@ -154,7 +154,7 @@ def test_a_check_that_cannot_run_is_the_only_error(orders, check, cause):
         ("anomaly: {sensitivity: hihg}", "did you mean `high`"),
         ("latency: {from: a, percentile: 0.95, max_minutes: 1}", "out of 100"),
         ("references: {columns: [a, b], to: s.t, to_column: a}", "as many columns"),
-        ("unique: {column: id, tolerance: 0.5}", "write 0.5%"),
+        ("unique: {column: id, tolerance: 0.5}", "write a percentage"),
         ("unique: {column: id, tolerance: 120%}", "a number or a percentage"),
         ("schema: {by: region}", "takes no `by`"),
         ("row_count: {active_days: [mon, fry]}", "not `fry`"),

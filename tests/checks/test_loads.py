@@ -341,14 +341,23 @@ def test_loads_can_resume_after_months(laptop):
 
 
 @pytest.mark.parametrize("time", ["date", "none"])
-def test_a_daily_run_notices_one_missed_load_and_takes_no_deletion_for_it(laptop, time):
+def test_a_daily_run_notices_one_missed_load_and_takes_no_deletion_or_edit_for_it(laptop, time):
     feed = Feed(laptop, time, past_days=9).suite(CADENCE, every="1d")
     days = 9 if time == "none" else 2
     assert feed.live(range(days)) == []
     assert feed.run(days, hour=5.9) == [LATE]
     laptop.sql("DELETE FROM silver.sales WHERE id < 500")
     assert feed.run(days, hour=7) == []
+    laptop.sql("UPDATE silver.sales SET amount = 1")
+    assert feed.run(days, hour=8) == []
     assert feed.live([days + 1]) == [(days + 1, RECOVERED)]
+
+
+def test_the_habit_of_a_table_of_dates_names_the_days_that_its_rows_have(laptop):
+    feed = Feed(laptop, "date").suite(CADENCE)
+    laptop.sql("DELETE FROM silver.sales WHERE isodow(order_date) > 5")
+    feed.run(0)
+    assert feed.last.result("cadence")["details"]["habit"] == "on weekdays"
 
 
 def test_a_daily_run_expects_no_load_from_the_holiday_before_it(laptop):

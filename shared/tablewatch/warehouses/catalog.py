@@ -87,6 +87,8 @@ class Version(NamedTuple):
     rows_are_exact: bool = False
     is_shared: bool = False
     """Whether the token also differs when only other tables do."""
+    token_across_restarts: str | None = None
+    """Given where restarting the server changes `token`, which must not pass for a load."""
 
 
 class Shortcuts(Protocol):

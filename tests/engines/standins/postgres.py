@@ -94,6 +94,11 @@ class Postgres(Engine):
             self.run("pg_ctl", "stop -D replica -m immediate")
             shutil.rmtree(self.log.with_name("replica"))
 
+    def restart(self):
+        self.admin.close()
+        self.run("pg_ctl", "restart -D data -l server.log -m fast")
+        self.admin = self.session()
+
     def is_running(self, text):
         """Whether tablewatch has a statement in progress with this text in it."""
         active = (

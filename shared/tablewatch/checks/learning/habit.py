@@ -136,7 +136,7 @@ def _day_start(times: Sequence[int]) -> int:
         return 0
     start = first * HOUR - min(quiet // 2 * HOUR, _DAY_STARTS_BEFORE_LOADS)
     # The day keeps the name of the date on which most of its loads fall.
-    return start - DAY * (start + median((time - start) % DAY for time in times) > DAY)
+    return start - DAY * (start + median((time - start) % DAY for time in times) >= DAY)
 
 
 def _keeps_its_hour(times: Sequence[int], start: int) -> bool:

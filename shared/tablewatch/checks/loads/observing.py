@@ -107,8 +107,8 @@ class Observer:
 
     def _log_change(self, total: int, added: int) -> None:
         loads = self._loads
-        is_deletion = added < 0 and not (total and loads.is_rebuilt)
-        if self._is_late and is_deletion:  # it is not the load that is being waited for
+        is_like_a_load = added > 0 or (total and loads.is_rebuilt)
+        if self._is_late and not is_like_a_load:
             return
         loads.add([(loads.now, added)])
         if self._follows_a_gap:
@@ -126,7 +126,9 @@ class Observer:
     @property
     def _own_version(self) -> str | None:
         version = self._target.version
-        return version.token if self._sees_whole_table and not version.is_shared else None
+        if version.is_shared or not self._sees_whole_table:
+            return None
+        return version.token_across_restarts or version.token
 
     @property
     def _sees_whole_table(self) -> bool:

@@ -90,8 +90,13 @@ def _version(parts: list[_Part]) -> Version:
     rows, first = _estimated_rows(parts), parts[0]
     if trouble := next((part.trouble for part in parts if part.trouble), None):
         return Version(why_unknown=_WHY_UNKNOWN[trouble], rows=rows)
-    state = first.counted_since, sorted(f"{part.counters} {part.size}" for part in parts)
-    return Version(sha1(repr(state).encode()).hexdigest()[:16], proof=first.snapshot, rows=rows)
+    counters = sorted(f"{part.counters} {part.size}" for part in parts)
+    token = _digest((first.counted_since, counters))
+    return Version(token, proof=first.snapshot, rows=rows, token_across_restarts=_digest(counters))
+
+
+def _digest(value: object) -> str:
+    return sha1(repr(value).encode()).hexdigest()[:16]
 
 
 def _estimated_rows(parts: list[_Part]) -> int | None:
