@@ -149,13 +149,15 @@ def test_a_large_table_looks_large_whatever_its_statistics_say(engine, version, 
 
 
 def test_a_restart_of_the_server_is_no_load(engine, site):
-    engine.load(f"CREATE SCHEMA shop; {PLAIN}; INSERT INTO shop.t VALUES (1)")
+    engine.create("shop.t", {"id": "int"})
+    engine.load("INSERT INTO shop.t VALUES (1)")
     suite = {"tables": {"shop.t": {"time_column": None, "checks": [{"cadence": {"due": "13:00"}}]}}}
     assert site.check(json.dumps(suite)).status == 0
     engine.restart()
-    assert site.check(minutes=120).status == 1
+    assert site.check(minutes=24 * 60).status == 0
+    assert site.check(minutes=26 * 60).status == 1
     engine.load("INSERT INTO shop.t VALUES (2)")
-    assert site.check(minutes=180).status == 0
+    assert site.check(minutes=27 * 60).status == 0
 
 
 def test_a_locked_table_holds_up_no_version(engine, version):
