@@ -59,15 +59,8 @@ Answer = tuple[Query[Source, Item], list[Row] | QueryFailed | Postponed]
 
 def pack(
     queries: Iterable[Query[Source, Item]], render: Render[Source, Item], warehouse: Warehouse[Any]
-) -> list[list[Query[Source, Item]]]:
-    """The statements that `run` starts with: evenly filled, and small enough for the engine."""
-
-    def fitted(statement: list[Query[Source, Item]]) -> list[list[Query[Source, Item]]]:
-        if len(statement) == 1 or len(render(statement).encode()) <= warehouse.max_statement_bytes:
-            return [statement]
-        half = len(statement) // 2
-        return fitted(statement[:half]) + fitted(statement[half:])
-
+) -> Iterator[tuple[list[Query[Source, Item]], str]]:
+    """The statements that `run` starts with, and their SQL: evenly filled, and not too long."""
     queries = list(queries)
     shared = [query for query in queries if not query.alone]
     wide = [query for query in shared if len(query.items) > warehouse.most_shared_items]
@@ -75,7 +68,14 @@ def pack(
     size, number = len(shared), ceil(len(shared) / warehouse.tables_per_statement)
     even = (shared[i * size // number : (i + 1) * size // number] for i in range(number))
     alone = [[query] for query in (*wide, *(query for query in queries if query.alone))]
-    return [part for statement in even for part in fitted(statement)] + alone
+    waiting = [*even, *alone]
+    while waiting:
+        sql = render(statement := waiting.pop(0))
+        if len(statement) == 1 or len(sql.encode()) <= warehouse.max_statement_bytes:
+            yield statement, sql
+        else:
+            half = len(statement) // 2
+            waiting[:0] = statement[:half], statement[half:]
 
 
 def run(
@@ -94,8 +94,8 @@ def run(
     answers: list[Answer[Source, Item]] = []
     with QueryPool[_Statement, list[Row] | Postponed](warehouse, deadline) as pool:
         batch = _Batch(render, warehouse, pool, deadline, is_finishing)
-        for packed in pack(queries, render, warehouse):
-            batch.start(_Statement(packed))
+        for packed, sql in pack(queries, render, warehouse):
+            batch.start(_Statement(packed, sql))
         for done, (statement, outcome) in enumerate(pool, 1):
             if isinstance(outcome, Postponed):
                 answers += ((query, outcome) for query in statement.queries)
@@ -109,6 +109,8 @@ def run(
 
 class _Statement(Struct):
     queries: Sequence[Query[Any, Any]]
+    sql: str = ""
+    """If it has been written already."""
     is_probe: bool = False
     may_be_slow: bool = False
     """Whether it was split from a statement that ran too long."""
@@ -194,7 +196,10 @@ class _Batch:
         except Postponed as postponed:
             return postponed
         queries = statement.queries
-        sql = self._render([replace(queries[0], items=())] if statement.is_probe else queries)
+        if statement.is_probe:
+            sql = self._render([replace(queries[0], items=())])
+        else:
+            sql = statement.sql or self._render(queries)
         has_place = statement.may_be_slow and self._slow_places.acquire(blocking=False)
         try:
             short = (

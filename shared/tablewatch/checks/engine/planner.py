@@ -77,7 +77,7 @@ def plan(questions: Sequence[Question]) -> dict[Warehouse[Any], list[Query]]:
 def statements(warehouse: Warehouse[Any], queries: list[Query]) -> list[str]:
     """The SQL that the queries start as."""
     render = partial(statement, dialect=warehouse.dialect)
-    return list(map(render, batching.pack(queries, render, warehouse)))
+    return [sql for _, sql in batching.pack(queries, render, warehouse)]
 
 
 def _sharing_a_scan(table: Scan, periods: list[Period | None]) -> Iterator[Sequence[Period | None]]:
