@@ -51,9 +51,9 @@ class Node(Struct, gc=False):
     def content(self) -> object:
         """Its values without their lines: equal, and hashable, wherever the same is written."""
         if isinstance(self.value, dict):
-            return "mapping", *((key, child.content()) for key, child in self.value.items())
+            return "mapping", *self.value, *map(Node.content, self.value.values())
         if isinstance(self.value, list):
-            return "list", *(child.content() for child in self.value)
+            return "list", *map(Node.content, self.value)
         return self.value
 
     def mapping(self, what: str) -> dict[str, Node]:
@@ -169,7 +169,7 @@ class _Builder:
 
     def __init__(self, text: str, source: str, is_foreign: bool) -> None:
         self._is_foreign = is_foreign
-        self._next = cast(Callable[[], yaml.Event], yaml.CBaseLoader(text).get_event)
+        self._next = cast(Callable[[], Any], yaml.CBaseLoader(text).get_event)
         self._text = text
         self._source = source
         self._anchors: dict[str, _Anchored] = {}
@@ -184,14 +184,12 @@ class _Builder:
         if not isinstance(event := self._next(), yaml.StreamEndEvent):
             another = self._node(self._next(), 0)
             if another.value is not None or not isinstance(self._next(), yaml.DocumentEndEvent):
-                raise self._at(event).error("a second document starts here; keep one in a file")
+                start = Node(None, self._source, event.start_mark.line + 1)
+                raise start.error("a second document starts here; keep one in a file")
         return root
 
-    def _at(self, event: yaml.Event) -> Node:
-        return Node(None, self._source, event.start_mark.line + 1 if event.start_mark else 1)
-
     def _node(self, event: Any, depth: int) -> Node:
-        node = self._at(event)
+        node = Node(None, self._source, event.start_mark.line + 1)
         self._values += 1
         self._deepest = depth if depth > self._deepest else self._deepest
         if depth > MAX_DEPTH or self._values > MAX_VALUES:

@@ -24,6 +24,9 @@ class Severity(StrEnum):
     CRITICAL = "CRITICAL"
 
 
+_FAILING = frozenset((Status.FAILED, Status.ERROR))
+
+
 class Ending(StrEnum):
     RECOVERED = "recovered"
     """Its bad rows are fixed or gone, or its metric is back in the range that it left."""
@@ -103,7 +106,7 @@ class Finding(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def failing(self) -> bool:
-        return self.status in (Status.FAILED, Status.ERROR)
+        return self.status in _FAILING
 
     @property
     def message_group(self) -> str:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
+from msgspec import Struct
+
 from tablewatch.config import nodes
 from tablewatch.config.decoding import decode
 from tablewatch.config.fields import listed
@@ -29,8 +31,7 @@ TERMINAL, _CONSOLE, _MONITORS = "(terminal)", "(console)", "(monitors)"
 BUILT_IN_NAMES = (TERMINAL, _CONSOLE, _MONITORS)
 
 
-@dataclass(frozen=True)
-class BoundPager:
+class BoundPager(Struct, frozen=True):
     """A pager together with its secret."""
 
     channel: Pager
@@ -57,8 +58,7 @@ class BoundPager:
         self.channel.resolve(key, self.secret)
 
 
-@dataclass(frozen=True)
-class BoundChat:
+class BoundChat(Struct, frozen=True):
     """A chat together with its secret."""
 
     channel: Chat

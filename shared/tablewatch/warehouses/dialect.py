@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import UTC, date, datetime, tzinfo
 from decimal import Decimal, InvalidOperation
+from functools import lru_cache
 from itertools import groupby
 from typing import Any, ClassVar
 
@@ -45,6 +46,7 @@ class Dialect(ABC):
 
     def __init__(self) -> None:
         self._known_kinds: dict[str, Kind] = {}
+        self._shared_column = lru_cache(4096)(self.column)  # many tables have the same columns
 
     def kind(self, native: str) -> Kind:
         if native not in self._known_kinds:
@@ -65,7 +67,7 @@ class Dialect(ABC):
                 schema=path[1],
                 name=path[2],
                 sql=self.path(*path),
-                columns=tuple(self.column(row[3], row[4]) for row in columns),
+                columns=tuple([self._shared_column(row[3], row[4]) for row in columns]),
                 descend=self.field,
                 version=version(columns[0]),
                 can_be_in_union=can_be_in_union(columns[0]),

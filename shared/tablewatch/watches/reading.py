@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from itertools import compress
 from operator import ne
 from time import monotonic, sleep
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from tablewatch.model.errors import Failure, TransientError
 from tablewatch.warehouses.base import Warehouse
@@ -46,8 +46,7 @@ class Size(msgspec.Struct, frozen=True):
         )
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True):
     rows: int
     """How many the watch selects."""
     buckets: int
@@ -58,8 +57,7 @@ class Reading:
     """Whether rows that the first statement found were all gone by the second."""
 
 
-@dataclass(frozen=True)
-class Reader:
+class Reader(Struct, frozen=True):
     warehouse: Warehouse[Any]
     queries: Queries
     resources: ExitStack

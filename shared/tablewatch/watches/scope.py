@@ -1,6 +1,5 @@
 """What a watch reads on today's table. A snapshot keeps its own, which is how edits are seen."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from msgspec import Struct
@@ -60,8 +59,7 @@ class Scope(Struct, kw_only=True):
         return identity(self) == identity(earlier)
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(Struct, frozen=True):
     """A watch's settings, with their names found in the catalog."""
 
     table: Table
