@@ -80,7 +80,6 @@ class File:
             with self._idle:
                 is_opening.set()
                 self._database = self._database or self._open()
-                self._database.execute("FROM duckdb_columns() LIMIT 1")  # its first use is slow
 
         with ThreadPoolExecutor(1) as self._background:
             self._background.submit(open_now)
