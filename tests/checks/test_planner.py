@@ -47,7 +47,7 @@ def test_a_tables_new_rows_and_its_history_are_each_scanned_once_in_a_few_statem
     laptop, forty, statements
 ):
     assert laptop.check(SUITE).status == 0
-    assert len(statements) == 1 + 3
+    assert len(statements) == 1 + 1
     scanned = re.findall(r'"silver"\."(t\d+)"', "".join(statements))
     assert sorted(scanned) == sorted(f"t{n}" for n in [*range(40)] * 2)
 
@@ -105,7 +105,7 @@ def test_a_table_that_cannot_be_read_is_not_tried_check_by_check(laptop, forty, 
         "silver.t7"
     }
     assert "gone" in ran.messages[0]["text"]
-    assert sum('"t7"' in sql for sql in statements) <= 8
+    assert sum('"t7"' in sql for sql in statements) <= 9
 
 
 def test_a_connection_that_dies_is_not_tried_again(laptop, forty, monkeypatch):

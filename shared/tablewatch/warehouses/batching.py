@@ -32,6 +32,7 @@ from tablewatch.warehouses.parallel import QueryPool
 from tablewatch.warehouses.retries import Retries
 
 _FEW_QUERIES = 16
+_TINY_TABLES_PER_STATEMENT = 128
 
 Source = TypeVar("Source")
 Item = TypeVar("Item")
@@ -45,6 +46,8 @@ class Query(Struct, Generic[Source, Item], frozen=True):
     """What it asks for, such as aggregates. Any of them can be asked without the others."""
     alone: bool = False
     """Whether it needs a statement of its own, as does one that reads a `Table.foreign`."""
+    is_tiny: bool = False
+    """Whether its table is so small that planning takes longer than reading."""
 
 
 Render = Callable[[Sequence[Query[Source, Item]]], str]
@@ -65,10 +68,11 @@ def pack(
     shared = [query for query in queries if not query.alone]
     wide = [query for query in shared if len(query.items) > warehouse.most_shared_items]
     shared = [query for query in shared if len(query.items) <= warehouse.most_shared_items]
-    size, number = len(shared), ceil(len(shared) / warehouse.tables_per_statement)
-    even = (shared[i * size // number : (i + 1) * size // number] for i in range(number))
-    alone = [[query] for query in (*wide, *(query for query in queries if query.alone))]
-    waiting = [*even, *alone]
+    waiting = [
+        *_evenly([q for q in shared if not q.is_tiny], warehouse.tables_per_statement),
+        *_evenly([q for q in shared if q.is_tiny], _TINY_TABLES_PER_STATEMENT),
+        *([query] for query in (*wide, *(query for query in queries if query.alone))),
+    ]
     while waiting:
         sql = render(statement := waiting.pop(0))
         if len(statement) == 1 or len(sql.encode()) <= warehouse.max_statement_bytes:
@@ -105,6 +109,11 @@ def run(
                 answers += batch.succeeded(statement, outcome)
             progress(done, done + len(pool))
     return answers
+
+
+def _evenly(queries: list[Query[Source, Item]], most: int) -> list[list[Query[Source, Item]]]:
+    size, number = len(queries), ceil(len(queries) / most)
+    return [queries[i * size // number : (i + 1) * size // number] for i in range(number)]
 
 
 class _Statement(Struct):

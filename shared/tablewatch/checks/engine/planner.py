@@ -70,7 +70,8 @@ def plan(questions: Sequence[Question]) -> dict[Warehouse[Any], list[Query]]:
             scan = replace(table, period=min(periods, key=_reads_history))
             items = tuple((period, a) for period in periods for a in by_period[period])
             is_alone = table.source.foreign or scan in alone
-            queries[table.source.warehouse].append(Query(scan, items, is_alone))
+            is_tiny = bool(table.source.columns) and not table.joins
+            queries[table.source.warehouse].append(Query(scan, items, is_alone, is_tiny))
     return {warehouse: side_by_side(some) for warehouse, some in queries.items()}
 
 
