@@ -234,6 +234,10 @@ class Dialect(ABC):
         lists = (constants[start : start + 10_000] for start in range(0, len(constants), 10_000))
         return "(" + " OR ".join(f"{sql} IN ({', '.join(some)})" for some in lists) + ")"
 
+    def bucket(self, sql: str, buckets: int) -> str:
+        """The remainder of a whole number that is not negative. `buckets` is a power of two."""
+        return f"MOD({sql}, {buckets})"
+
     def among_buckets(self, sql: str, chosen: Collection[int], buckets: int) -> str:
         """Whether a whole number from 0 up to `buckets` is one of the chosen."""
         return self.among(sql, list(map(str, chosen)))

@@ -109,6 +109,21 @@ class Comparison:
         return sum(int(row[-1] or 0) for row in rows) if self._filtering else len(rows)
 
 
+def without_unchanged(before: list[bytes], after: list[bytes]) -> tuple[list[bytes], list[bytes]]:
+    """Leaves out keys whose rows have the same JSON on both sides, which spares decoding them.
+
+    Rows with the same key must start with the same text.
+    """
+    old, new = set(before), set(after)
+    if len(old) < len(before) or len(new) < len(after):  # a set cannot count copies
+        return before, after
+    starts = {row.partition(b",")[0] for row in old ^ new}
+    return (
+        [row for row in before if row.partition(b",")[0] in starts],
+        [row for row in after if row.partition(b",")[0] in starts],
+    )
+
+
 def _first(rows: list[Cells]) -> Cells:
     """The same row in whatever order they came."""
     return rows[0] if len(rows) == 1 else min(rows, key=in_order)

@@ -24,9 +24,13 @@ class Edit:
             for field, at in zip(new.fields, self._sources, strict=True)
         ]
         self.forms = [form(a.kind, b.kind, retyped=a.native != b.native) for a, b in pairs]
-        self.key: Callable[[Cells], Cells] = self._respelt_key
-        if all(a.kind is b.kind and a.kind in _SPELLED_ONE_WAY for a, b in pairs[: new.key_size]):
-            self.key = itemgetter(slice(new.key_size))
+        self.has_plain_key = all(
+            a.kind is b.kind and a.kind in _SPELLED_ONE_WAY for a, b in pairs[: new.key_size]
+        )
+        """Whether equal keys always have the same text."""
+        self.key: Callable[[Cells], Cells] = (
+            itemgetter(slice(new.key_size)) if self.has_plain_key else self._respelt_key
+        )
 
         added = [each for each in new.filters if each not in old.filters]
         self._tests = [self._test(each) for each in added if self._can_test(each)]

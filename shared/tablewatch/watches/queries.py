@@ -88,7 +88,7 @@ class Queries:
         return self._dialect.source(self._table, conditions)
 
     def _bucket(self, buckets: int) -> str:
-        return f"MOD({self._dialect.hash(self._key)}, {buckets})"
+        return self._dialect.bucket(self._dialect.hash(self._key), buckets)
 
     def _conditions(self, scope: Scope) -> list[str]:
         return [*map(self._condition, scope.filters), *filter(None, [scope.where])]

@@ -18,7 +18,7 @@ from tablewatch.store.formats import pack, pack_lines, unpack
 from tablewatch.warehouses.base import Warehouse
 from tablewatch.warehouses.errors import OutOfTime
 from tablewatch.watches.change_list import ChangeList
-from tablewatch.watches.comparison import Comparison, Difference
+from tablewatch.watches.comparison import Comparison, Difference, without_unchanged
 from tablewatch.watches.edits import Edit
 from tablewatch.watches.key_tracking import KeyStatus, KeyTracker
 from tablewatch.watches.queries import Queries
@@ -156,7 +156,7 @@ class Refresh:
         """Puts the fetched rows in the snapshot, in place of those that they are compared with."""
         stored, width = self._stored, reading.buckets // PARTS
         comparison = Comparison(self._edit, self._subject.compared, unpaired)
-        old: Iterator[list[Cells]] = repeat([])
+        old: Iterator[list[bytes]] = repeat([])
         if stored:
             old = stored.parts(reading.stale or range(stored.buckets))
         stale = defaultdict(list)
@@ -165,17 +165,19 @@ class Refresh:
         for part, before in zip(range(PARTS), old, strict=False):
             if self._run.deadline and monotonic() > self._run.deadline:
                 raise OutOfTime
-            buckets = defaultdict[int, list[str]](list, {b: [] for b in stale[part]})
+            buckets = defaultdict[int, list[bytes]](list, {b: [] for b in stale[part]})
             checksums = defaultdict[int, int](int)
             for bucket, weight, row in reading.fetched.part(part):
-                buckets[bucket].append(row)
+                buckets[bucket].append(row.encode())
                 checksums[bucket] += int(weight)
             for bucket in sorted(buckets):
                 snapshot.replace(bucket, checksums[bucket], buckets[bucket])
             if stored or self._tracker.seeking:
-                after = decoded(chain.from_iterable(buckets.values()))
-                self._tracker.see(after)
-                yield from comparison.pair(before, after) if stored else ()
+                after = list(chain.from_iterable(buckets.values()))
+                if self._unedited and self._edit.has_plain_key and not self._tracker.seeking:
+                    before, after = without_unchanged(before, after)
+                self._tracker.see(fetched := decoded(after))
+                yield from comparison.pair(decoded(before), fetched) if stored else ()
             self._run.progress(part + 1, PARTS)
         if stored:
             yield from comparison.rest(self._under_old_filters())

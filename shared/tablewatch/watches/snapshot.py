@@ -27,6 +27,7 @@ _GAP_BYTES = 2_000_000
 """Reading through a gap of this size takes about as long as one more request to S3."""
 
 _decode = msgspec.json.Decoder(list[Cells]).decode
+_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 class Manifest(Struct):
@@ -71,8 +72,8 @@ class Snapshot:
     def empty(cls, run: Run, buckets: int) -> "Snapshot":
         return cls(run, bytes(32 * buckets), {})
 
-    def parts(self, buckets: Iterable[int]) -> Iterator[list[Cells]]:
-        """The rows of these ascending buckets, part by part. A part given may then be replaced."""
+    def parts(self, buckets: Iterable[int]) -> Iterator[list[bytes]]:
+        """These ascending buckets' rows as JSON, a part at a time. A part may then be replaced."""
         wanted = [bucket for bucket in buckets if self._sizes[bucket]]
         width = self.buckets // PARTS
         stored = zip([self._homes[bucket] for bucket in wanted], self._read(wanted), strict=True)
@@ -80,7 +81,7 @@ class Snapshot:
         for part in range(PARTS):
             yield [row for d in islice(stored, counts[part]) for row in self._rows(*d)]
 
-    def replace(self, bucket: int, checksum: int, rows: Sequence[str]) -> None:
+    def replace(self, bucket: int, checksum: int, rows: Sequence[bytes]) -> None:
         """Each row is a JSON array."""
         self.checksums[bucket] = checksum
         self._append(bucket, zlib.compress(_document(rows), 1) if rows else b"")
@@ -94,13 +95,13 @@ class Snapshot:
         for bucket, data in zip(moving, self._read(moving), strict=True):
             self._append(bucket, data)
         self._flush()
-        index = (self.checksums + self._homes + self._offsets + self._sizes).tobytes()
+        index = b"".join((self.checksums, self._homes, self._offsets, self._sizes))
         blobs = {number: key for number, key in self._blobs.items() if number not in sparse}
         return Manifest(self._run.write("index", index), blobs, zlib.crc32(index))
 
-    def _rows(self, home: int, data: bytes) -> list[Cells]:
+    def _rows(self, home: int, data: bytes) -> Iterator[bytes]:
         try:
-            return _decode(zlib.decompress(data))
+            return map(bytes, _split(zlib.decompress(data)))
         except UNREADABLE:
             raise DamagedState(self._run.location(self._blobs[home])) from None
 
@@ -147,9 +148,9 @@ class Snapshot:
         return found
 
 
-def decoded(rows: Iterable[str]) -> list[Cells]:
+def decoded(rows: Iterable[bytes]) -> list[Cells]:
     return _decode(_document(rows))
 
 
-def _document(rows: Iterable[str]) -> bytes:
-    return f"[{','.join(rows)}]".encode()
+def _document(rows: Iterable[bytes]) -> bytes:
+    return b"[%b]" % b",".join(rows)

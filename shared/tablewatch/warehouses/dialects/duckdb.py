@@ -69,6 +69,9 @@ class DuckDBDialect(Dialect):
             return super().among(sql, constants)
         return f"{sql} IN (SELECT unnest([{', '.join(constants)}]))"
 
+    def bucket(self, sql: str, buckets: int) -> str:
+        return f"({sql} & {buckets - 1})"
+
     def among_buckets(self, sql: str, chosen: Collection[int], buckets: int) -> str:
         """With a bit for each bucket, the scan skips the other columns of the other rows."""
         bits = bytearray(b"0" * buckets)
