@@ -74,6 +74,15 @@ def test_a_keys_rows_are_a_multiset(watch):
     assert change["after"] == {"project": "zeta", "job": "lead"}
 
 
+def test_a_key_that_gains_or_loses_one_of_several_rows_is_neither_new_nor_missing(watch):
+    watch.start()
+    hire = "INSERT INTO hr.people VALUES ('ana', 'zeta', 'intern', 'Lisbon')"
+    for sql, rows in (hire, (1, 2)), ("DELETE FROM hr.people WHERE project = 'zeta'", (2, 1)):
+        (change,) = watch.changes(sql)
+        assert change["kind"] == "modified_keys"
+        assert (change["rows_before"], change["rows_after"]) == rows
+
+
 def test_remove_actions_stop_watching_a_key_and_leave_the_file_alone(watch):
     watch.keys(email=["ana", "bo", "cy"])
     watch.set(condition_change_action="remove", key_removal_action="remove").start()

@@ -29,7 +29,7 @@ def meddle(monkeypatch):
 
 
 def is_fetch(sql):
-    return sql.startswith("SELECT MOD(")
+    return "to_json([" in sql
 
 
 @pytest.mark.parametrize(
