@@ -488,3 +488,15 @@ def test_the_date_of_the_newest_rows_is_not_given_as_the_time_of_a_load(laptop):
     feed = Feed(laptop, "date").suite(CADENCE)
     feed.run(-1)
     assert feed.summary("cadence").endswith("its newest rows are dated 1d 6h ago")
+
+
+def test_a_load_that_also_deletes_old_rows_is_not_late(laptop):
+    def scheduled(hour):
+        ran = laptop.check(None, "--if-changed", now=MONDAY + hour * HOUR)
+        return ran.result("cadence")["status"], ran.messages
+
+    feed = Feed(laptop).suite("tables: {silver.sales: {checks: [{cadence: {due: '03:00'}}]}}")
+    scheduled(2)
+    feed.load(0)
+    laptop.sql("DELETE FROM silver.sales WHERE loaded_at < '2026-03-02'")
+    assert scheduled(3) == ("PASSED", [])

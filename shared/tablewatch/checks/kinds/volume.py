@@ -33,7 +33,7 @@ class Volume(LoadCheck):
     def judge_loads(self, run: CheckRun) -> Steps[Verdict]:
         state = run.state(VolumeState)
         loads = Loads(run, state)
-        observer = Observer(run, loads)
+        observer = Observer(run, loads, judges_size=True)
         if not (yield from observer.observe()):
             return learning("its past is read in a later run")
         judge = VolumeJudge(run, loads, state, WIDTHS[self.sensitivity])

@@ -15,10 +15,12 @@ _PRIME = 1_000_003
 
 
 class Observer:
-    def __init__(self, run: CheckRun, loads: Loads, is_late: bool = False) -> None:
+    def __init__(
+        self, run: CheckRun, loads: Loads, *, is_late: bool = False, judges_size: bool = False
+    ) -> None:
         self._run, self._target, self._is_late = run, run.target, is_late
         self._loads, self._state = loads, loads.state
-        self._reader = TimeColumnReader(run, loads)
+        self._reader = TimeColumnReader(run, loads, judges_size)
         self._every = run.target.context.schedule.every // timedelta(minutes=1)
         self._only_counted = self._has_read_past = False
         usual_interval = max(self._every, loads.state.long_interval, HOUR)

@@ -27,8 +27,8 @@ Gains = list[tuple[int, int]]
 
 
 class TimeColumnReader:
-    def __init__(self, run: CheckRun, loads: Loads) -> None:
-        self._run, self._target = run, run.target
+    def __init__(self, run: CheckRun, loads: Loads, judges_size: bool) -> None:
+        self._run, self._target, self._judges_size = run, run.target, judges_size
         self._loads, self._state = loads, loads.state
 
     def start_from(self, found: Found) -> None:
@@ -50,14 +50,14 @@ class TimeColumnReader:
         """Logs the rows after the cursor. `exact_rows` is the engine's count, if it has one."""
         state = self._state
         hours, total = yield from self._ask(time, exact_rows)
-        if self._waits_for_reload(total):
-            self._run.read_again_by(self._run.now)
-            return
         known = {state.cursor + HOUR_OF_POSITIONS: state.rows_in_hour}
         gains = [
             (self._minute(time, v["newest"]), v["rows"] - known.get(end, 0)) for end, v in hours
         ]
         new = [(minute, rows) for minute, rows in gains if rows > 0]
+        if self._waits_for_reload(total, new):
+            self._run.read_again_by(self._run.now)
+            return
         if new and not state.has_seen_a_load:
             first = next(v["oldest"] for end, v in hours if v["rows"] > known.get(end, 0))
             self._move_past(new, max([self._minute(time, first), *self._loads.log.times[-1:]]))
@@ -78,17 +78,19 @@ class TimeColumnReader:
         self._loads.has_changed |= total != state.total
         state.total, state.rows_since_read = total, 0
 
-    def _waits_for_reload(self, total: int | None) -> bool:
-        """A scheduled run may fall between a TRUNCATE and the INSERT, so a loss has to last."""
+    def _waits_for_reload(self, total: int | None, new: Gains) -> bool:
+        """A scheduled run may fall between a TRUNCATE and the INSERT, so a loss has to last.
+
+        New rows show that a load has come, so then only a check of sizes has reason to wait.
+        """
         state, loads = self._state, self._loads
-        if total is None or total >= (state.total or 0) * (1 - GREATEST_LOSS):
-            state.counted_at = 0
-            return False
-        state.counted_at = state.counted_at or loads.now
-        can_wait = self._target.context.if_changed and loads.runs_often
-        is_recent = loads.now - state.counted_at < QUIET_MINUTES
-        if can_wait and is_recent and not self._run.failure(None):
-            return True
+        has_lost_rows = total is not None and total < (state.total or 0) * (1 - GREATEST_LOSS)
+        if has_lost_rows and (self._judges_size or not new):
+            state.counted_at = state.counted_at or loads.now
+            can_wait = self._target.context.if_changed and loads.runs_often
+            is_recent = loads.now - state.counted_at < QUIET_MINUTES
+            if can_wait and is_recent and not self._run.failure(None):
+                return True
         state.counted_at = 0
         return False
 
