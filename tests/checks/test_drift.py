@@ -200,16 +200,28 @@ def test_a_failing_column_that_is_no_longer_followed_has_not_recovered(laptop, h
     assert feed.summary("drift") == "it no longer follows `amount`"
 
 
+def scheduled(laptop, minutes):
+    ran = laptop.check(None, "--if-changed", now=MONDAY + 2 * HOUR, minutes=minutes)
+    return [message["title"][6:] for message in ran.messages]
+
+
 @pytest.mark.parametrize(("is_finished", "titles"), [(True, []), (False, [DRIFT])])
 def test_a_scheduled_run_waits_for_the_rest_of_a_load(laptop, is_finished, titles):
-    def scheduled(minutes):
-        ran = laptop.check(None, "--if-changed", now=MONDAY + 2 * HOUR, minutes=minutes)
-        return [message["title"][6:] for message in ran.messages]
-
     feed = Feed(laptop).suite(SUITE, every="15m")
-    scheduled(0)
+    scheduled(laptop, 0)
     feed.load(0, hour=2.2, where="country = 'US'")
-    assert scheduled(15) == []
+    assert scheduled(laptop, 15) == []
     if is_finished:
         feed.load(0, hour=2.3, where="country <> 'US'")
-    assert scheduled(30) + scheduled(45) + scheduled(60) == titles
+    assert scheduled(laptop, 30) + scheduled(laptop, 45) + scheduled(laptop, 60) == titles
+
+
+@pytest.mark.parametrize(("amount", "titles"), [("amount", [DRIFT]), ("amount / 100", [])])
+def test_a_load_that_is_edited_while_a_run_waits_for_its_rest_is_judged(laptop, amount, titles):
+    feed = Feed(laptop).suite(SUITE, every="15m")
+    scheduled(laptop, 0)
+    feed.load(0, hour=2.2, share=0.6, amount="amount * 100")
+    assert scheduled(laptop, 15) == []
+    laptop.sql("UPDATE silver.sales SET email = NULL WHERE id % 200 = 0")
+    laptop.sql(f"UPDATE silver.sales SET amount = {amount} WHERE loaded_at > '2026-03-09'")
+    assert scheduled(laptop, 30) + scheduled(laptop, 45) == titles

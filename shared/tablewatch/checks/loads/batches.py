@@ -215,13 +215,18 @@ class Batches:
         hours, new = (yield from self._hours(time)), []
         for after, newest, sums in hours:
             more = added(sums, state.totals, -1) if after == state.cursor else sums
-            if not could_be_rows(more):
+            if could_be_rows(more):
+                if more["rows"]:
+                    new.append(_Rows(after, newest, more))
+                continue
+            unjudged = 0.0
+            if state.pending and state.pending_after >= after:  # they are among the changed rows
+                unjudged, state.pending = state.pending["rows"], {}
+            if 2 * unjudged > state.totals.get("rows", 0):  # most of the hour still needs a verdict
+                new.append(_Rows(after, newest, sums))
+            else:
                 rows = Interval(after, newest)
                 batches.append(Batch(sums, self._minute(newest), rows, is_repeat=True))
-                if state.pending_after >= after:  # they are among the rows that have changed
-                    state.pending = {}
-            elif more["rows"]:
-                new.append(_Rows(after, newest, more))
         if hours:
             state.cursor, state.totals = hours[-1].after, hours[-1].sums
         # What one run finds is one batch, unless it is several times the usual size.
