@@ -240,6 +240,7 @@ def test_a_nested_property_is_required_only_where_its_object_is(laptop):
             "no argument `values`",
         ),
         (latency(value=1, unit="M"), "months or minutes"),
+        (latency(value=1.5, unit="M"), "months or minutes"),
         (latency(value=1, unit="mo"), "not a unit of time"),
         (latency(value="P1M"), "not a length of time"),
         (latency(value=1, element=None), "no `element`"),
@@ -250,6 +251,10 @@ def test_a_nested_property_is_required_only_where_its_object_is(laptop):
 def test_a_rule_that_cannot_be_translated_is_left_out_alone(imported, text, reason):
     ran = imported(text)
     assert (ran.status, [reason in given for given in ran.reasons]) == (0, [True]), ran.reasons
+
+
+def test_the_key_that_names_a_json_schema_is_no_misspelt_rule(imported):
+    assert imported(contract({"name": "a"}, **{"$schema": "odcs.json"})).reasons == []
 
 
 def test_the_server_says_where_the_tables_are_and_whose_types_they_have(imported):

@@ -76,7 +76,8 @@ def _freshness(entry: Entry, element: str, fields: Fields, contract: Contract) -
 
 
 def _minutes(value: str, unit: str) -> Decimal:
-    if re.fullmatch(rf"(?:{_AMOUNT} *)?M", unit.strip() if value.isdecimal() else value.strip()):
+    written = value.strip() + unit.strip() * bool(re.fullmatch(_AMOUNT, value.strip()))
+    if re.fullmatch(rf"{_AMOUNT} *M", written):
         raise Untranslatable("`M` may be months or minutes; write d or min")
     value = value.strip().lower()
     amounts = re.findall(rf"({_AMOUNT}) *([a-z]*)", value)

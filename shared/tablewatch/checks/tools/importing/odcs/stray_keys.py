@@ -28,7 +28,7 @@ _PLACES = {
 def find(fields: Fields, rules: tuple[str, ...]) -> Iterator[tuple[str, str]]:
     """Each with the reason why it is not checked. `rules` are the keys that are read here."""
     for key in fields:
-        if key not in rules and (reason := _reason(key, rules)):
+        if key not in (*rules, "$schema") and (reason := _reason(key, rules)):
             yield key, reason
 
 
