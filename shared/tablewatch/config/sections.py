@@ -25,14 +25,14 @@ MAX_WORD = 100
 _Read = Callable[[Node], Any]
 
 
-def _as_meant(regex: str) -> str:
+def _without_yaml_slips(regex: str) -> str:
     """YAML can change a regular expression into one that is valid, but matches nothing."""
     if "\b" in regex:
         raise ValueError("between double quotes, `\\b` is a backspace; use single quotes")
     return re.sub(r"(?<=[^\s|])\n\Z", "", regex)  # the line break that ends a `|` or `>` block
 
 
-Regex = Annotated[Name, AfterValidator(_as_meant)]
+Regex = Annotated[Name, AfterValidator(_without_yaml_slips)]
 
 
 class Section(Validated):

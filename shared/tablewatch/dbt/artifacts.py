@@ -95,7 +95,7 @@ class Node(Struct, gc=False):
         return any(isinstance(limit, dict) and limit.get("count") is not None for limit in limits)
 
 
-class Listed(Struct, gc=False):
+class OnlyAnId(Struct, gc=False):
     """A macro or a saved query. A run can give a result for it, so its id matters."""
 
 
@@ -106,8 +106,8 @@ class Manifest(Struct):
     unit_tests: dict[str, Node] | None = None
     exposures: dict[str, Node] | None = None
     functions: dict[str, Node] | None = None
-    macros: dict[str, Listed] | None = None
-    saved_queries: dict[str, Listed] | None = None
+    macros: dict[str, OnlyAnId] | None = None
+    saved_queries: dict[str, OnlyAnId] | None = None
     selectors: Any = None
 
 

@@ -29,7 +29,7 @@ _OPTIONS = {
     "--sample": "sample",
     "--selector": "selector",
 }
-_UNUSED_OPTIONS = ("--log-level", "--log-level-file", "--log-format", "--log-format-file")
+_LOG_OPTIONS = ("--log-level", "--log-level-file", "--log-format", "--log-format-file")
 """These may come before the command, and their value `debug` is also a command's name."""
 _LIST_OPTIONS = {
     **dict.fromkeys(("--select", "-s", "--models", "--model", "-m"), "select"),
@@ -117,7 +117,7 @@ def parse_command(line: str) -> Command:
             found.setdefault(_LIST_OPTIONS[option], []).append(word)
         elif option in _OPTIONS:
             found[_OPTIONS[option]], option = word, ""
-        elif option in _UNUSED_OPTIONS:
+        elif option in _LOG_OPTIONS:
             option = ""
         elif word in _NAMES and "which" not in found:
             found["which"], option = _NAMES[word], ""

@@ -9,15 +9,9 @@ from msgspec.structs import replace
 
 from tablewatch.incidents.sharing import shared_groups
 from tablewatch.model.findings import Ending, Finding, Key, Severity, Status
-from tablewatch.model.incidents import (
-    REPLACED,
-    TURNED_CRITICAL,
-    UNMONITORED,
-    Closure,
-    Incident,
-    StateChange,
-)
+from tablewatch.model.incidents import TURNED_CRITICAL, UNMONITORED, Closure, Incident, StateChange
 
+_REPLACED = "this rule was edited or removed, and another of its kind checks the table"
 _RELAPSE_IS_NEWS_AFTER = timedelta(hours=20)
 """After lingering this long, as between two nightly loads, any relapse is news."""
 _STAYS_CRITICAL = timedelta(hours=4)
@@ -77,7 +71,7 @@ class IncidentUpdate:
             if key in self.open:
                 names = self._rules[key.table, key.check]
                 is_replaced = names and key.name not in names
-                self._close(key, Ending.REMOVED, REPLACED if is_replaced else UNMONITORED)
+                self._close(key, Ending.REMOVED, _REPLACED if is_replaced else UNMONITORED)
 
     def share_messages(self) -> None:
         """Call it after all findings have been applied."""

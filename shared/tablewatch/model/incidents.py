@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from tablewatch.model.findings import Ending, Finding
 
-REPLACED = "this rule was edited or removed, and another of its kind checks the table"
 UNMONITORED = "no longer monitored"
 """The summary of a closure whose check has left. After any other, the table is still checked."""
 OUTAGE = "connection"

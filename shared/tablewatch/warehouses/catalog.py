@@ -88,7 +88,7 @@ class Version(NamedTuple):
     is_shared: bool = False
     """Whether the token also differs when only other tables do."""
     token_across_restarts: str | None = None
-    """Given where restarting the server changes `token`, which must not pass for a load."""
+    """Like `token`, but the same after the server restarts. None if `token` already is."""
 
 
 class Shortcuts(Protocol):
@@ -127,7 +127,7 @@ class Table:
     explain: Callable[[Failure], Failure] = field(default=lambda failure: failure, compare=False)
     """Adds to a check's error what the engine knows of its cause."""
     as_written: Callable[[Column], Column] = field(default=lambda column: column, compare=False)
-    """For a rule about text, where a cast would spell a value otherwise, as a CSV's `1.10`."""
+    """Gives a column as its source spells it. A cast to text would turn a CSV's 1.10 into 1.1."""
     shortcuts: Shortcuts | None = field(default=None, compare=False)
     can_be_in_union: bool = field(default=False, compare=False)
     """Whether a union with other tables is quick to plan, and compares its values as it does."""

@@ -296,7 +296,7 @@ def _time(text: str, kind: Kind, zone: tzinfo) -> date:
 
 
 def _plausible(text: str, column: Column) -> str:
-    """The engine has the last word, but a text such as N/A would fail its whole statement."""
+    """Refuses a text such as N/A, whose cast would fail the whole statement."""
     is_uuid = column.native.upper() == "UUID"
     shape = r"^\{?(-?[\da-f]){32}\}?$" if is_uuid else r"[\d:]|infinity"
     if not re.search(shape, text, re.IGNORECASE):

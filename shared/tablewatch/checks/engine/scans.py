@@ -28,7 +28,7 @@ class Source(Struct, frozen=True, cache_hash=True, gc=False):
     """Whether it is known to be so small that reading all of it costs little."""
     shortcuts: Shortcuts | None = None
     columns: tuple[Column, ...] = ()
-    """Given only for a table that may be read in a union with others. See `unions.py`."""
+    """Given only for a tiny table that may be read in a union with others. See `unions.py`."""
 
     def derived(self, sql: str) -> "Source":
         """A subquery over it."""

@@ -47,6 +47,7 @@ class Usual(NamedTuple):
     margin: float
     """How far outside the range a value may be."""
     is_restless: bool
+    """Whether it has varied more than chance explains."""
 
     @property
     def middle(self) -> float:

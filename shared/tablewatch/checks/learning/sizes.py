@@ -83,15 +83,15 @@ def learn_sizes(days: Days, today: int, least_chance: float = 0) -> Sizes | None
     scale = DEVIATIONS / MEDIAN_ERROR * (1 + 3 / len(every))
     chance = median(_root_error(*pair) for pair in every)
     # Three rows in place of one, in a quiet hour, say nothing of how much a busy hour varies.
-    telling = [
+    beyond_chance = [
         [error * (_root_error(value, error) > least_chance) for value, error in pairs]
         for pairs in errors.values()
     ]
     return Sizes(
         slots={slot: like.slot(today, slot) for slot in like.slots(today)},
         noise=scale * median(abs(error) for _, error in every),
-        drop=_recurring(-min(of_day) for of_day in telling),
-        rise=_recurring(map(max, telling)),
+        drop=_recurring(-min(of_day) for of_day in beyond_chance),
+        rise=_recurring(map(max, beyond_chance)),
         chance=scale * min(chance, MEDIAN_ERROR / 2),
     )
 

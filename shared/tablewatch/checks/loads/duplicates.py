@@ -28,9 +28,9 @@ _WELL_ABOVE = 1.5
 _EARLIER = timedelta(days=14)
 _FEWEST_ROWS = 10
 """Fewer can be alike by chance."""
-_MOST_IF_WRITTEN_TWICE = 0.1
-_FEWEST_IN_EARLIER_LOADS = 0.5
-"""Both are shares of rows that are like no other. Some tables repeat rows by design."""
+_MOST_SINGLE_IF_WRITTEN_TWICE = 0.1
+_FEWEST_SINGLE_IN_EARLIER_LOADS = 0.5
+"""Both are shares of single rows, which have no copy. Some tables repeat rows by design."""
 
 
 def look_for_duplicates(
@@ -56,7 +56,7 @@ def look_for_duplicates(
         state.duplicates = Duplicates(load.start, load.rows, 0, 0)  # its size still gets a verdict
         return
     now, *earlier = (required(answer)[()] for answer in answers)
-    is_twice = _repeats_all(now) and all(map(_repeats_few, earlier))
+    is_twice = _nearly_all_have_a_copy(now) and all(map(_most_are_single, earlier))
     if known and known.logged == load.rows and now["rows"] < known.counted:
         loads.log.correct_last(now["rows"] - known.counted)  # copies have been deleted
     state.duplicates = Duplicates(load.start, load.rows, now["rows"], _copies(now) * is_twice)
@@ -105,11 +105,11 @@ def _copies(counts: Values) -> int:
     return int(counts["rows"] - counts["distinct"])
 
 
-def _repeats_all(counts: Values) -> bool:
+def _nearly_all_have_a_copy(counts: Values) -> bool:
     rows: int = counts["rows"]
-    return rows >= _FEWEST_ROWS and counts["single"] <= _MOST_IF_WRITTEN_TWICE * rows
+    return rows >= _FEWEST_ROWS and counts["single"] <= _MOST_SINGLE_IF_WRITTEN_TWICE * rows
 
 
-def _repeats_few(counts: Values) -> bool:
+def _most_are_single(counts: Values) -> bool:
     rows: int = counts["rows"]
-    return rows >= _FEWEST_ROWS and counts["single"] >= _FEWEST_IN_EARLIER_LOADS * rows
+    return rows >= _FEWEST_ROWS and counts["single"] >= _FEWEST_SINGLE_IN_EARLIER_LOADS * rows

@@ -17,8 +17,9 @@ from tablewatch.checks.loads.time_search import start_of_past
 from tablewatch.checks.time.column import Interval, TimeColumn
 
 QUIET_MINUTES = 20
+"""A load that has paused for this long counts as finished."""
 GREATEST_LOSS = 1 / 3
-"""Of a table's rows, unless it often loses more."""
+"""The share of its rows that a table may lose, unless it often loses more."""
 
 
 class ObservedState(LoadCheckState):

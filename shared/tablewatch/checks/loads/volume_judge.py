@@ -68,9 +68,10 @@ class VolumeJudge:
         elif state.failing_since is not None:
             if comparison.unit is Unit.HOUR and not self._ends_failure(comparison):
                 return
+            last = state.latest
             if comparison.start - state.failing_since > _SHORT_INCIDENT:
                 self._loads.exclude(state.failing_since, comparison.start)
-            elif (last := state.latest) and last.start < comparison.start and self._is_broken(last):
+            elif last and last.start < comparison.start and self._is_far_too_short(last):
                 self._loads.exclude(last.start, last.start + DAY)
             state.failing_since, state.usual = None, None
             state.level.come_back()
@@ -78,8 +79,8 @@ class VolumeJudge:
             self._loads.exclude(comparison.start, comparison.time)
         state.latest = comparison
 
-    def _is_broken(self, load: Comparison) -> bool:
-        """Whether it was far too short. If so was that of a week before, it may be a new habit."""
+    def _is_far_too_short(self, load: Comparison) -> bool:
+        """False if the load of a week earlier was as short, since that may be a new habit."""
         least, before = load.size.expected * _FAR_TOO_SHORT, load.start - WEEK
         earlier = sum(rows for _, rows in self._loads.log.between(before, before + DAY))
         return load.unit is Unit.LOAD and load.rows < least <= earlier

@@ -77,8 +77,7 @@ class Files:
         return sorted(
             path
             for path in found
-            if Path(path).is_file()
-            and not any(map(_is_private, {*Path(path).parent.parts} - named))
+            if Path(path).is_file() and not any(map(_is_hidden, {*Path(path).parent.parts} - named))
         )
 
     @property
@@ -98,6 +97,6 @@ class Files:
         return parts[1], parts[2]
 
 
-def _is_private(folder: str) -> bool:
+def _is_hidden(folder: str) -> bool:
     """Writers keep unfinished files and logs in folders such as _temporary. _day=1 is data."""
     return folder[0] in "._" and "=" not in folder

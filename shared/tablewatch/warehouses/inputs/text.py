@@ -86,7 +86,7 @@ def copy_json(db: Connection, copy: str, paths: list[str], options: Mapping[str,
             _read_json(db, copy, paths, options := {**options, "format": "array"})
         except duckdb.InvalidInputException as error:
             raise Failure("the file must hold only objects, one for each row", str(error)) from None
-    _untype_mixed_values(db, copy)
+    _mixed_values_to_text(db, copy)
     _type_iso_times(db, copy, _columns(db, copy))
     columns, were_texts = _columns(db, copy), (*TIMES, Kind.OTHER)
     converted = [name for name, native in columns.items() if SQL.kind(native) in were_texts]
@@ -100,7 +100,7 @@ def _read_json(db: Connection, copy: str, paths: list[str], options: Mapping[str
     db.execute(f"CREATE TABLE {copy} AS FROM {call}")
 
 
-def _untype_mixed_values(db: Connection, copy: str) -> None:
+def _mixed_values_to_text(db: Connection, copy: str) -> None:
     """Texts among numbers become text, as in a CSV. As JSON, each would keep its quotes."""
     for column in (SQL.quote(name) for name, t in _columns(db, copy).items() if t == "JSON"):
         if not _has_row(db, copy, f"json_type({column}) IN ('OBJECT', 'ARRAY')"):
