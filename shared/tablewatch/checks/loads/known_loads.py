@@ -37,7 +37,8 @@ class ObservedState(LoadCheckState):
     content: str | None = None
     """Differs when the rows do, for a table without a time column."""
     counted_at: int = 0
-    """When it was last counted. With a time column, when a count first showed a loss of rows."""
+    loss_seen_at: int = 0
+    """When a count first showed a loss of rows, while a reload is being waited for."""
 
     cursor: int = 0
     """The position after which the time column is read. The newest hour is read again."""

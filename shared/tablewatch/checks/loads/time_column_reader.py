@@ -86,12 +86,12 @@ class TimeColumnReader:
         state, loads = self._state, self._loads
         has_lost_rows = total is not None and total < (state.total or 0) * (1 - GREATEST_LOSS)
         if has_lost_rows and (self._judges_size or not new):
-            state.counted_at = state.counted_at or loads.now
+            state.loss_seen_at = state.loss_seen_at or loads.now
             can_wait = self._target.context.if_changed and loads.runs_often
-            is_recent = loads.now - state.counted_at < QUIET_MINUTES
+            is_recent = loads.now - state.loss_seen_at < QUIET_MINUTES
             if can_wait and is_recent and not self._run.failure(None):
                 return True
-        state.counted_at = 0
+        state.loss_seen_at = 0
         return False
 
     def _ask(
