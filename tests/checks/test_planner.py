@@ -105,7 +105,7 @@ def test_a_table_that_cannot_be_read_is_not_tried_check_by_check(laptop, forty, 
         "silver.t7"
     }
     assert "gone" in ran.messages[0]["text"]
-    assert sum('"t7"' in sql for sql in statements) <= 9
+    assert sum('"t7"' in sql for sql in statements) <= 8
 
 
 def test_a_connection_that_dies_is_not_tried_again(laptop, forty, monkeypatch):

@@ -195,7 +195,8 @@ class _Batch:
     def _split(self, queries: Sequence[Query[Any, Any]], failure: QueryFailed) -> None:
         slow = isinstance(failure, TimedOut)
         # Going by way of quarters saves statements, but would wait for a slow table once more.
-        size = ceil(len(queries) / 4) if len(queries) > _FEW_QUERIES and not slow else 1
+        quarter = min(ceil(len(queries) / 4), _FEW_QUERIES)
+        size = quarter if len(queries) > _FEW_QUERIES and not slow else 1
         for start in range(0, len(queries), size):
             self.start(_Statement(queries[start : start + size], may_be_slow=slow))
 
