@@ -6,6 +6,9 @@ from random import Random
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 MONDAY = datetime(2026, 3, 9, tzinfo=UTC)
 
+LATE, RECOVERED = "Late loads: silver.sales failing (suite)", "silver.sales recovered (suite)"
+ODD = "Unusual volume: silver.sales failing (suite)"
+
 COLUMNS = {
     "id": "{first} + range",
     "amount": "(10 + hash(range, '{at}') % 4000 / 100)::DOUBLE",

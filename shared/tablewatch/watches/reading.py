@@ -23,7 +23,7 @@ _OUTGROWN = 4
 _MAX_READS = 6
 
 
-class Size(msgspec.Struct, frozen=True):
+class Size(Struct, frozen=True):
     selected: int
     table: int
 
